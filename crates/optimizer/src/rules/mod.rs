@@ -7,9 +7,9 @@
 mod extract_equal_keys;
 mod forget_false_properties;
 mod interruptible;
-mod pin_one_sided_joins;
 mod push_down_join_keys;
 mod push_down_safe_filters;
+mod push_down_safe_projections;
 mod simplify_apart_from_in_lists;
 mod stream_under_limits;
 mod use_own_operators;
@@ -33,8 +33,8 @@ use datafusion::physical_optimizer::topk_aggregation::TopKAggregation;
 use extract_equal_keys::ExtractEqualKeys;
 use forget_false_properties::ForgetFalseProperties;
 use interruptible::Interruptible;
-use pin_one_sided_joins::PinOneSidedJoins;
 use push_down_safe_filters::PushDownSafeFilters;
+use push_down_safe_projections::PushDownSafeProjections;
 use simplify_apart_from_in_lists::SimplifyApartFromInLists;
 use stream_under_limits::StreamUnderLimits;
 use use_own_operators::{UseOwnFilters, UseOwnGroups, UseOwnJoins};
@@ -102,7 +102,9 @@ pub(crate) fn physical(on: Optimizations) -> Vec<PhysicalRule> {
     };
     insert_before(&JoinSelection::new(), Arc::new(UseOwnJoins(on)));
     insert_before(&EnforceDistribution::new(), Arc::new(UseOwnGroups(on)));
-    insert_before(&ProjectionPushdown::new(), Arc::new(PinOneSidedJoins));
+    for rule in rules.iter_mut().filter(|rule| rule.name() == ProjectionPushdown::new().name()) {
+        *rule = Arc::new(PushDownSafeProjections);
+    }
     rules.push(Arc::new(StreamUnderLimits));
     rules.push(Arc::new(UseOwnFilters(on)));
     rules
