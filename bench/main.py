@@ -14,6 +14,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 import clients
+import cluster
 import keyed_tables
 import lance_vectors
 import loading
@@ -46,6 +47,8 @@ SUITES = {
     "load": loading.run,
     "lance": lance_vectors.run,
     "clients": clients.run,
+    "cluster": cluster.speed,
+    "cluster-answers": cluster.answers,
     "startup": startup.run,
 }
 
@@ -57,6 +60,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--binary", type=Path, help="measure this binary instead of building a release")
     add("--scale", type=float, default=1.0, help="size of the data")
     add("--only-nerite", action="store_true", help="check answers, but time no peer")
+    add("--bucket", metavar="s3://NAME", help="for cluster-answers; AWS_* variables reach it")
     add("--cache", type=Path, required=True, help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     for name in set(arguments.suites) - SUITES.keys():
@@ -96,7 +100,9 @@ def main() -> int:
     )
     # Not the system's temporary folder, which may be in memory.
     with tempfile.TemporaryDirectory(prefix="run-", dir=arguments.cache) as scratch:
-        setting = Setting(binary, inputs, Path(scratch), with_peers=not arguments.only_nerite)
+        setting = Setting(
+            binary, inputs, Path(scratch), not arguments.only_nerite, arguments.bucket
+        )
         try:
             for name in dict.fromkeys(arguments.suites or SUITES):
                 SUITES[name](setting)

@@ -73,26 +73,32 @@ class Server:
 
 
 @contextmanager
-def serve(binary: Path, data: Path, *flags: str) -> Iterator[Server]:
+def process_of(command: list[str], **settings: str) -> Iterator[tuple[int, dict[str, str]]]:
+    """The id and the addresses of a server or a worker, once it is ready."""
     environment = {
         name: text for name, text in os.environ.items() if not name.startswith("NERITE_")
     }
     # Workers then run the same interpreter as the peers.
     environment["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{environment['PATH']}"
-    environment["NERITE_LOG"] = "warn"
-    command = [str(binary), "serve", *FREE_PORTS, "--data", str(data), *flags]
-    started = time.perf_counter()
+    environment |= {"NERITE_LOG": "warn"} | settings
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment) as process:
         try:
             ready = process.stdout.readline() if process.stdout else ""
-            ready_seconds = time.perf_counter() - started
-            if not ready.startswith("ready mysql="):
-                raise RuntimeError(f"{binary} did not start")
-            addresses = dict(listener.split("=") for listener in ready.split()[1:])
-            host, port = addresses["mysql"].split(":")
-            with pymysql.connect(
-                host=host, port=int(port), user="root", client_flag=CLIENT.MULTI_STATEMENTS
-            ) as connection:
-                yield Server(process.pid, ready_seconds, addresses, connection)
+            if not ready.startswith("ready "):
+                raise RuntimeError(f"{command[0]} did not start")
+            yield process.pid, dict(listener.split("=") for listener in ready.split()[1:])
         finally:
             process.terminate()
+
+
+@contextmanager
+def serve(binary: Path, data: Path | str, *flags: str, **settings: str) -> Iterator[Server]:
+    command = [str(binary), "serve", *FREE_PORTS, "--data", str(data), *flags]
+    started = time.perf_counter()
+    with process_of(command, **settings) as (process_id, addresses):
+        ready_seconds = time.perf_counter() - started
+        host, port = addresses["mysql"].split(":")
+        with pymysql.connect(
+            host=host, port=int(port), user="root", client_flag=CLIENT.MULTI_STATEMENTS
+        ) as connection:
+            yield Server(process_id, ready_seconds, addresses, connection)

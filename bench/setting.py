@@ -45,6 +45,7 @@ class Setting:
     inputs: Inputs
     scratch: Path
     with_peers: bool
+    bucket: str | None
 
     @property
     def is_full_scale(self) -> bool:

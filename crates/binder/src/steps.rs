@@ -181,7 +181,10 @@ fn share_a_node(left: &Expr, right: &Expr) -> bool {
 }
 
 pub(crate) fn columns_in<'e>(exprs: impl IntoIterator<Item = &'e Expr>) -> Vec<Column> {
-    exprs.into_iter().flat_map(Expr::column_refs).cloned().collect()
+    let mut columns: Vec<_> = exprs.into_iter().flat_map(Expr::column_refs).cloned().collect();
+    // Every node of a cluster must come to the same plan.
+    columns.sort();
+    columns
 }
 
 /// The columns that a subquery reads from the SELECT around it.

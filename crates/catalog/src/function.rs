@@ -8,7 +8,7 @@ use std::sync::Arc;
 use nerite_types::SqlType;
 use serde::{Deserialize, Serialize};
 
-use crate::{Package, Properties};
+use crate::{Package, Properties, Snapshot};
 
 /// After a table function's name, it names the form that keeps rows with no output.
 pub const OUTER_SUFFIX: &str = "_outer";
@@ -107,6 +107,15 @@ impl Functions {
 
     pub(crate) fn insert(&mut self, function: Arc<Function>) {
         self.0.entry(function.name.to_lowercase()).or_default().push(function);
+    }
+
+    /// Takes `earlier`'s copy of each function that it has.
+    pub(crate) fn adopt(&mut self, earlier: &Snapshot) {
+        for function in self.0.values_mut().flatten() {
+            if let Some(known) = earlier.all_functions().find(|known| known.id == function.id) {
+                *function = Arc::clone(known);
+            }
+        }
     }
 
     pub(crate) fn remove(&mut self, id: FunctionId) {

@@ -20,6 +20,7 @@ mod prepared;
 mod properties;
 mod record;
 mod recycle;
+mod replica;
 mod row_set;
 mod segment;
 mod snapshot;
@@ -43,12 +44,13 @@ pub use package::Package;
 pub use prepared::{PreparedLoad, PreparedRun, RowShape};
 pub use properties::Properties;
 pub use recycle::{Dropped, DroppedObject, RECOVERY_MICROS, Recovery};
+pub use replica::{CatchUp, Replica};
 pub use row_set::RowSet;
 pub use segment::{
     Blob, BloomFilter, Key, RowGroup, SEGMENT_FOLDER, Segment, SegmentId, SegmentLayout,
 };
 pub use snapshot::{CATALOG_NAME, Database, INFORMATION_SCHEMA, Relation, Snapshot};
 pub use statistics::{ColumnStatistics, DistinctSketch};
-pub use store::{LocalStore, Store, store_error};
+pub use store::{LEASE_FOLDER, LocalStore, MARKER_FILE, Store, store_error};
 pub use table::*;
 pub use view::{ExternalPlace, View, ViewColumn};

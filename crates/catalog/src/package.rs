@@ -3,7 +3,6 @@
 //! A package owns its file, as a segment does. This crate never looks inside it.
 
 use std::any::Any;
-use std::collections::HashSet;
 use std::hash::{Hash, Hasher};
 use std::io;
 use std::sync::{Arc, OnceLock};
@@ -13,7 +12,7 @@ use nerite_types::Result;
 use serde::{Deserialize, Serialize};
 
 use crate::store::{Fate, FileOwner};
-use crate::{Snapshot, Store, store_error};
+use crate::{Store, store_error};
 
 pub(crate) const PACKAGE_FOLDER: &str = "packages";
 
@@ -61,7 +60,7 @@ impl Package {
         self.cache.get_or_init(|| Box::new(make())).downcast_ref()
     }
 
-    fn file_name(&self) -> String {
+    pub(crate) fn file_name(&self) -> String {
         format!("{PACKAGE_FOLDER}/{}.zip", self.id)
     }
 }
@@ -88,16 +87,4 @@ impl Hash for Package {
     fn hash<H: Hasher>(&self, state: &mut H) {
         self.id.hash(state);
     }
-}
-
-/// Deletes the files that a crash left behind. No statement may have begun.
-pub(crate) fn remove_orphans(store: &dyn Store, state: &Snapshot) -> Result<()> {
-    let live: HashSet<String> = state.packages().map(|package| package.file_name()).collect();
-    let names = store.list(PACKAGE_FOLDER);
-    for name in names.map_err(|cause| store_error(store, "list", PACKAGE_FOLDER, &cause))? {
-        if name.ends_with(".zip") && !live.contains(&name) {
-            store.delete(&name).map_err(|cause| store_error(store, "delete", &name, &cause))?;
-        }
-    }
-    Ok(())
 }

@@ -105,6 +105,11 @@ pub(crate) enum Record {
     SetConfig(Setting),
     Backups(BackupRecord),
     Accounts(AccountRecord),
+    /// Changes nothing. It takes the number that the coordinator before would have used next.
+    TakeOver {
+        /// Random, so that no two coordinators write the same entry.
+        term: u64,
+    },
 }
 
 impl Record {
@@ -112,6 +117,7 @@ impl Record {
     pub(crate) fn apply(&self, state: &mut Snapshot) -> Result<Vec<Arc<dyn FileOwner>>> {
         let mut released = Vec::new();
         match self {
+            Self::TakeOver { .. } => {}
             Self::AddDatabase { name, properties } => {
                 let (name, properties) = (name.clone(), properties.clone());
                 let database = Database { name, properties, ..Database::default() };

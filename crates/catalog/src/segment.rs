@@ -131,6 +131,11 @@ impl FileOwner for Segment {
 }
 
 impl SegmentId {
+    /// 64 of its random bits.
+    pub fn short(self) -> u64 {
+        self.0 as u64
+    }
+
     /// The inverse of [`Segment::file_name`].
     pub fn from_file_name(name: &str) -> Option<Self> {
         let stem =

@@ -33,6 +33,8 @@ pub struct Snapshot {
     pub(crate) backups: Arc<crate::Backups>,
     #[serde(default)]
     pub(crate) accounts: Arc<crate::Accounts>,
+    #[serde(skip)]
+    pub(crate) position: Option<u64>,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -55,6 +57,11 @@ pub enum Relation {
 }
 
 impl Snapshot {
+    /// The number of the last entry that it holds. `None` if it has uncommitted work.
+    pub fn position(&self) -> Option<u64> {
+        self.position
+    }
+
     /// In order of name.
     pub fn databases(&self) -> impl Iterator<Item = &Arc<Database>> {
         self.databases.values()
@@ -105,7 +112,7 @@ impl Snapshot {
     /// This snapshot with uncommitted work on one of its tables, for a statement to be bound on.
     pub fn with_table(&self, table: Arc<Table>) -> Result<Self> {
         let (database, current) = self.current(&table)?;
-        let mut state = self.clone();
+        let mut state = Self { position: None, ..self.clone() };
         let relations = &mut state.database_mut(database)?.relations;
         relations.insert(current.name.as_str().into(), Relation::Table(table));
         Ok(state)

@@ -1,41 +1,31 @@
-//! The one object behind every protocol: the open data folder and the threads that run statements.
+//! The one object behind every protocol: the open database, and what runs its statements.
 
+use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 use std::time::Duration;
 
-use datafusion::execution::memory_pool::{MemoryConsumer, MemoryPool, MemoryReservation};
-use datafusion::execution::runtime_env::{RuntimeEnv, RuntimeEnvBuilder};
-use nerite_catalog::{AccountChange, Catalog, Change, LocalStore, Password};
-use nerite_lance::{Lance, LanceConfig};
-use nerite_optimizer::Planner;
-use nerite_python::{PythonConfig, PythonRuntime};
-use nerite_scheduler::{Scheduler, SchedulerConfig};
+use nerite_catalog::jobs::Backend;
+use nerite_catalog::{AccountChange, Catalog, Change, LocalStore, Password, Store};
+use nerite_cluster::{Coordinator, Lease, Link, Node};
+use nerite_scheduler::Scheduler;
 use nerite_storage::Storage;
-use nerite_system::Node;
+use nerite_system::NodeStatus;
 use nerite_types::{Error, ErrorKind, Identity, Result};
 use parking_lot::Mutex;
-use std::net::SocketAddr;
-use tokio::runtime::{Handle, Runtime};
 
 use crate::admission::Admission;
 use crate::connections::Connections;
 use crate::loads::Loads;
-use crate::memory::MemoryBudget;
 use crate::refresher::Refresher;
+use crate::resources::Resources;
 
-/// DataFusion recurses over plans, and a statement may nest to its limits. Unused stack is never
-/// touched, so it costs only address space.
-const STACK_BYTES: usize = 256 << 20;
-/// A statement that waits for Python or `sleep()` holds a thread, and every connection may have one.
-const BLOCKED_THREADS_MAX: usize = 4096;
 const UPKEEP_INTERVAL: Duration = Duration::from_secs(10);
-const SPILL_FOLDER: &str = "spill";
-const INDEX_BUILD_FOLDER: &str = "index-builds";
+/// The id of a node that has its folder to itself.
+const ONLY_NODE_ID: u64 = 1;
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub struct EngineConfig {
-    pub data_dir: PathBuf,
     /// By default, 70% of the machine's or the container's.
     pub memory_limit_bytes: Option<u64>,
     /// The folder that `local()` may read, and OUTFILE may write in.
@@ -47,124 +37,119 @@ pub struct EngineConfig {
 pub struct Engine {
     pub(crate) catalog: Arc<Catalog>,
     pub(crate) storage: Storage,
-    pub(crate) python: Arc<PythonRuntime>,
-    pub(crate) planner: Planner,
     pub(crate) admission: Admission,
-    pub(crate) scheduler: Scheduler,
+    pub(crate) scheduler: Arc<Scheduler>,
     pub(crate) connections: Connections,
     pub(crate) refresher: Refresher,
     pub(crate) file_root: Option<PathBuf>,
-    /// Emptied at start-up.
-    pub(crate) scratch_folder: PathBuf,
     pub(crate) loads: Arc<Loads>,
-    pub(crate) threads: Handle,
-    pub(crate) node: Mutex<Node>,
-    lance: Arc<Lance>,
-    lance_cache_bytes: usize,
-    /// The share of `memory` that Lance's caches hold, once Lance has been used.
-    lance_cache: OnceLock<MemoryReservation>,
-    memory: Arc<dyn MemoryPool>,
-    runtime: Option<Runtime>,
+    pub(crate) node: Mutex<NodeStatus>,
+    /// Set on shared storage.
+    pub(crate) lease: Option<Arc<Lease>>,
+    pub(crate) cluster: Option<Arc<Coordinator>>,
+    /// Last, since the others may need its threads as they are dropped.
+    pub(crate) resources: Resources,
 }
 
 impl Engine {
-    /// Opens or creates the data folder. Blocks.
-    pub fn open(config: EngineConfig) -> Result<Arc<Self>> {
-        let budget = MemoryBudget::new(config.memory_limit_bytes);
-        let catalog = Arc::new(Catalog::open(Arc::new(LocalStore::open(&config.data_dir)?))?);
-        let python =
-            PythonConfig { memory_bytes_max: budget.python_bytes, ..PythonConfig::default() };
-        let python = PythonRuntime::open(python, &config.data_dir, &catalog)?;
-        let statement_bytes = usize::try_from(budget.statement_bytes).unwrap_or(usize::MAX);
-        let pool = nerite_optimizer::memory_pool(statement_bytes);
-        let storage = Storage::new(Arc::clone(&catalog), budget.cache_bytes, pool)?;
-        let memory = storage.memory();
-        let queries = query_runtime(&config.data_dir, storage.memory())?;
-        let planner =
-            Planner::new(queries, nerite_python::table_planners(), nerite_python::window_rules());
-        let runtime = tokio::runtime::Builder::new_multi_thread()
-            .thread_name("nerite-query")
-            .thread_stack_size(STACK_BYTES)
-            .max_blocking_threads(BLOCKED_THREADS_MAX)
-            .enable_all()
-            .build()
-            .map_err(|cause| {
-                Error::new(ErrorKind::Limit, format!("cannot start threads: {cause}"))
-            })?;
-        if let Some(text) = &config.root_password {
-            let (identity, password) = (Identity::root(), Password::of_text(text));
-            let change = Change::Accounts(AccountChange::SetPassword { identity, password });
-            runtime.block_on(catalog.commit(vec![change]))?;
-        }
-        runtime.spawn(maintain(storage.clone()));
-        let lance_cache_bytes = usize::try_from(budget.lance_cache_bytes).unwrap_or(usize::MAX);
-        let lance = Arc::new(Lance::new(LanceConfig { cache_bytes: lance_cache_bytes }));
-        let jobs = SchedulerConfig {
-            scratch_dir: config.data_dir.join(INDEX_BUILD_FOLDER),
-            worker_memory_bytes_max: budget.index_worker_bytes,
-        };
-        let scheduler =
-            Scheduler::start(jobs, Arc::clone(&catalog), Arc::clone(&lance), runtime.handle())?;
-        let engine = Arc::new(Self {
-            catalog,
-            storage,
-            python,
-            planner,
-            admission: Admission::new(Arc::clone(&memory), statement_bytes),
-            scheduler,
-            connections: Connections::default(),
-            refresher: Refresher::default(),
-            file_root: config.file_root,
-            scratch_folder: config.data_dir.join(SPILL_FOLDER),
-            loads: Arc::default(),
-            threads: runtime.handle().clone(),
-            lance,
-            lance_cache_bytes,
-            lance_cache: OnceLock::new(),
-            memory,
-            node: Mutex::new(Node {
-                started_at: nerite_catalog::now(),
-                mysql: None,
-                http: None,
-                flight: None,
-            }),
-            runtime: Some(runtime),
+    /// Opens or creates a data folder that is this process's alone. Blocks.
+    pub fn open(folder: &Path, config: EngineConfig) -> Result<Arc<Self>> {
+        // The epoch is positive as a BIGINT too.
+        let node = Backend { id: ONLY_NODE_ID, epoch: rand::random::<u64>() >> 1 };
+        Ok(Self::on(Arc::new(LocalStore::open(folder)?), folder, node, config)?.start())
+    }
+
+    /// Takes shared storage over. With a `link`, other nodes may join. Blocks.
+    pub fn take_over(
+        node: Arc<Node>,
+        lease: Arc<Lease>,
+        link: Option<Link>,
+        config: EngineConfig,
+    ) -> Result<Arc<Self>> {
+        let mut engine =
+            Self::on(Arc::clone(&node.store), &node.folder, node.as_backend(), config)?;
+        engine.node.get_mut().cluster_port = node.port();
+        engine.cluster = link.map(|link| {
+            Coordinator::new(
+                (node, Arc::clone(&lease), link),
+                Arc::clone(&engine.catalog),
+                Arc::clone(&engine.scheduler),
+                engine.resources.planner.task_context().runtime_env(),
+                engine.resources.threads.clone(),
+            )
         });
-        Refresher::start(&engine);
-        Ok(engine)
+        engine.lease = Some(lease);
+        Ok(engine.start())
     }
 
     /// For SHOW FRONTENDS and SHOW BACKENDS.
     pub fn announce(&self, mysql: SocketAddr, http: SocketAddr, flight: SocketAddr) {
         let mut node = self.node.lock();
-        (node.mysql, node.http, node.flight) = (Some(mysql), Some(http), Some(flight));
+        node.host = mysql.ip().to_string();
+        node.client_ports = Some([mysql, http, flight].map(|address| address.port()));
+    }
+
+    pub fn cluster(&self) -> Option<Arc<Coordinator>> {
+        self.cluster.clone()
+    }
+
+    /// Resolves once another node may be the coordinator. Nothing can be written from then on.
+    pub async fn deposed(&self) -> Error {
+        let Some(lease) = &self.lease else { return std::future::pending().await };
+        tokio::select! {
+            reason = self.catalog.lost() => reason,
+            () = lease.lost() => Error::new(ErrorKind::Cluster, "another node has the lease"),
+        }
     }
 
     /// Cancels every statement and stops every worker. Whatever was acknowledged is already safe.
     pub fn shut_down(&self) {
         self.refresher.stop();
         self.connections.all().iter().for_each(|connection| connection.cancel_statement());
-        self.python.shut_down();
+        self.resources.python.shut_down();
         self.scheduler.shut_down();
     }
 
-    /// A server that never uses Lance keeps the memory of its caches for statements.
-    pub(crate) fn lance(&self) -> &Lance {
-        self.lance_cache.get_or_init(|| {
-            let reservation = MemoryConsumer::new("Lance's caches").register(&self.memory);
-            reservation.grow(self.lance_cache_bytes);
-            reservation
-        });
-        &self.lance
-    }
-}
-
-impl Drop for Engine {
-    fn drop(&mut self) {
-        // The last owner may be a task, on this runtime or another, where waiting would panic.
-        if let Some(runtime) = self.runtime.take() {
-            runtime.shutdown_background();
+    /// `folder` takes the temporary files.
+    fn on(
+        store: Arc<dyn Store>,
+        folder: &Path,
+        node: Backend,
+        config: EngineConfig,
+    ) -> Result<Self> {
+        let catalog = Arc::new(Catalog::open(Arc::clone(&store))?);
+        let snapshot = catalog.snapshot();
+        let resources =
+            Resources::open(&store, Some(&snapshot), folder, config.memory_limit_bytes)?;
+        if let Some(text) = &config.root_password {
+            let (identity, password) = (Identity::root(), Password::of_text(text));
+            let change = Change::Accounts(AccountChange::SetPassword { identity, password });
+            resources.threads.block_on(catalog.commit(vec![change]))?;
         }
+        let (builds, lance) = (resources.builds.clone(), Arc::clone(&resources.uncharged_lance));
+        let scheduler =
+            Scheduler::start(builds, node, Arc::clone(&catalog), lance, &resources.threads)?;
+        Ok(Self {
+            storage: Storage::new(Arc::clone(&catalog), &resources.scans),
+            catalog,
+            admission: Admission::new(resources.scans.memory(), resources.statement_bytes),
+            scheduler: Arc::new(scheduler),
+            connections: Connections::default(),
+            refresher: Refresher::default(),
+            file_root: config.file_root,
+            loads: Arc::default(),
+            node: Mutex::new(NodeStatus::of_this_process(node.id, node.epoch)),
+            lease: None,
+            cluster: None,
+            resources,
+        })
+    }
+
+    fn start(self) -> Arc<Self> {
+        self.resources.threads.spawn(maintain(self.storage.clone()));
+        let engine = Arc::new(self);
+        Refresher::start(&engine);
+        engine
     }
 }
 
@@ -174,16 +159,4 @@ async fn maintain(storage: Storage) {
         storage.maintain(nerite_catalog::now()).await;
         tokio::time::sleep(UPKEEP_INTERVAL).await;
     }
-}
-
-/// Call it with the folder's lock held: it deletes what an earlier process spilled.
-fn query_runtime(data_dir: &Path, memory: Arc<dyn MemoryPool>) -> Result<Arc<RuntimeEnv>> {
-    let spill = data_dir.join(SPILL_FOLDER);
-    if let Err(cause) = std::fs::remove_dir_all(&spill)
-        && cause.kind() != std::io::ErrorKind::NotFound
-    {
-        let message = format!("cannot clear {}: {cause}; check its permissions", spill.display());
-        return Err(Error::new(ErrorKind::Storage, message));
-    }
-    Ok(RuntimeEnvBuilder::new().with_memory_pool(memory).with_temp_file_path(spill).build_arc()?)
 }

@@ -7,6 +7,7 @@
 
 mod access;
 mod admission;
+mod brief;
 mod connections;
 mod engine;
 mod interrupt;
@@ -16,10 +17,13 @@ mod login;
 mod memory;
 mod parse;
 mod refresher;
+mod resources;
 mod response;
 mod session;
 mod statement;
+mod surroundings;
 mod variables;
+mod worker;
 
 pub use connections::Canceller;
 pub use engine::{Engine, EngineConfig};
@@ -32,6 +36,7 @@ pub use nerite_syntax::ast::Literal;
 pub use parse::{Prepared, Script, Statement};
 pub use response::{Response, Rows};
 pub use session::Session;
+pub use worker::open_worker;
 
 /// The MySQL version that we claim, as Doris does. Drivers choose their start-up queries by it.
 pub const SERVER_VERSION: &str = "5.7.99";

@@ -63,7 +63,7 @@ impl Session {
         body: Body,
     ) -> Result<Response> {
         self.clear_warnings();
-        let Statement { tree, text } = statement;
+        let Statement { tree, text, .. } = statement;
         let done = self.perform(text, |run| run.load_data(tree, body)).await??;
         Ok(Response::Done { affected_rows: done.affected_rows, info: done.info })
     }

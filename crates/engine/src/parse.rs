@@ -6,18 +6,50 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use nerite_syntax::ast::{self, Literal};
 use nerite_syntax::{Dialect, parse_prepared};
 use nerite_types::{Column, Error, Result};
+use serde::{Deserialize, Serialize};
 
 const QUICK_PARSE_BYTES_MAX: usize = 64 << 10;
 
 pub struct Statement<'a> {
     pub(crate) tree: ast::Statement,
     pub(crate) text: &'a str,
+    /// The values that took the place of the text's `?` marks.
+    parameters: Vec<Literal>,
+    dialect: Dialect,
+}
+
+/// A statement as its client gave it, for a worker to parse again.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct Written {
+    text: String,
+    parameters: Vec<Literal>,
+    pipes_as_concat: bool,
+}
+
+impl<'a> Statement<'a> {
+    pub(crate) fn new(tree: ast::Statement, text: &'a str) -> Self {
+        Self { tree, text, parameters: Vec::new(), dialect: Dialect::default() }
+    }
+
+    pub(crate) fn written(&self) -> Written {
+        let (text, parameters) = (self.text.to_owned(), self.parameters.clone());
+        Written { text, parameters, pipes_as_concat: self.dialect.pipes_as_concat }
+    }
+}
+
+impl Written {
+    pub(crate) fn parse(&self) -> Result<ast::Statement> {
+        let dialect = Dialect { pipes_as_concat: self.pipes_as_concat };
+        let parse = || parse_prepared(&self.text, dialect, Some(&self.parameters));
+        Ok(guarded(self.text.len(), parse)?.0)
+    }
 }
 
 /// The statements of a text, each parsed when it is asked for. The first error is the last item.
 pub struct Script<'a> {
     statements: nerite_syntax::Script<'a>,
     text_bytes: usize,
+    dialect: Dialect,
 }
 
 /// A statement with `?` marks. Each run parses it with that run's values, and so binds and
@@ -33,7 +65,11 @@ pub struct Prepared {
 
 impl<'a> Script<'a> {
     pub(crate) fn new(sql: &'a str, dialect: Dialect) -> Self {
-        Self { statements: nerite_syntax::Script::new(sql, dialect), text_bytes: sql.len() }
+        Self {
+            statements: nerite_syntax::Script::new(sql, dialect),
+            text_bytes: sql.len(),
+            dialect,
+        }
     }
 
     /// Whether `next` would give `None`.
@@ -47,7 +83,9 @@ impl<'a> Iterator for Script<'a> {
 
     fn next(&mut self) -> Option<Self::Item> {
         let parsed = guarded(self.text_bytes, || self.statements.next_with_text().transpose());
-        Some(parsed.transpose()?.map(|(tree, text)| Statement { tree, text }))
+        let statement =
+            |(tree, text)| Statement { dialect: self.dialect, ..Statement::new(tree, text) };
+        Some(parsed.transpose()?.map(statement))
     }
 }
 
@@ -71,7 +109,8 @@ impl Prepared {
             )));
         }
         let parse = || parse_prepared(&self.text, self.dialect, Some(values));
-        Ok(Statement { tree: guarded(self.text.len(), parse)?.0, text: &self.text })
+        let (tree, _) = guarded(self.text.len(), parse)?;
+        Ok(Statement { tree, text: &self.text, parameters: values.to_vec(), dialect: self.dialect })
     }
 }
 

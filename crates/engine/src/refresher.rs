@@ -36,7 +36,10 @@ struct Attempt {
 impl Refresher {
     pub(crate) fn start(engine: &Arc<Engine>) {
         let stopping = engine.refresher.stopping.clone();
-        engine.threads.spawn(stopping.run_until_cancelled_owned(watch(Arc::downgrade(engine))));
+        engine
+            .resources
+            .threads
+            .spawn(stopping.run_until_cancelled_owned(watch(Arc::downgrade(engine))));
     }
 
     /// Starts no more, and cancels those that are running.
@@ -90,7 +93,7 @@ fn due_views(snapshot: &Snapshot) -> Vec<(Option<Micros>, TableId, ObjectName)> 
 async fn refresh(engine: Arc<Engine>, name: ObjectName) {
     let text = format!("REFRESH MATERIALIZED VIEW {name} AUTO");
     let statement = MaterializedStatement::Refresh { name: name.clone(), is_complete: None };
-    let statement = crate::Statement { tree: Statement::Materialized(statement), text: &text };
+    let statement = crate::Statement::new(Statement::Materialized(statement), &text);
     if let Err(error) = engine.connect_as_root().execute(statement).await {
         tracing::warn!("cannot refresh materialized view '{name}': {error}");
     }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use nerite_binder::Place;
 use nerite_catalog::{CATALOG_NAME, ExternalPlace};
+use nerite_cluster::Lease;
 use nerite_functions::Typed;
 use nerite_syntax::ast::{self, DatabaseName, Show};
 use nerite_types::{Error, ErrorKind, Result, Warning};
@@ -59,12 +60,17 @@ impl Session {
 
     /// Dropping the future cancels the statement.
     pub async fn execute(&mut self, statement: Statement<'_>) -> Result<Response> {
-        let Statement { tree, text } = statement;
+        let is_query =
+            matches!(statement.tree, ast::Statement::Query(_) | ast::Statement::Explain { .. });
+        let written = (is_query && self.0.engine.cluster.is_some()).then(|| statement.written());
+        let Statement { tree, text, .. } = statement;
         if !matches!(tree, ast::Statement::Show(Show::Warnings)) {
             self.clear_warnings();
         }
-        self.respond(text, |core, interrupt, output| Run::statement(core, interrupt, tree, output))
-            .await
+        self.respond(text, |core, interrupt, output| {
+            Run::statement(core, interrupt, tree, written, output)
+        })
+        .await
     }
 
     /// Checks a statement's syntax, and a query's names and privileges. Nothing is run.
@@ -106,26 +112,26 @@ impl Session {
         Work: Future<Output = Result<Done>> + Send + 'static,
     {
         let core = &self.0;
-        let interrupt = Interrupt::new(core.engine.python.statement());
+        core.engine.lease.as_deref().map_or(Ok(()), Lease::check)?;
+        let interrupt = Interrupt::new(core.engine.resources.python.statement());
         core.connection.start_statement(&interrupt, text);
         let cancel = CancelOnDrop(Arc::downgrade(&interrupt));
         let run = |output| work(Arc::clone(core), interrupt, output);
-        Response::of(&core.engine.threads, cancel, run).await
+        Response::of(&core.engine.resources.threads, cancel, run).await
     }
 
     /// As `USE`, for a name that a protocol carries: `database` or `catalog.database`.
     pub async fn enter(&mut self, name: &str) -> Result<()> {
         let database = self.split_database_name(name);
-        self.execute(Statement { tree: ast::Statement::Use(database), text: "USE" })
-            .await
-            .map(drop)
-            .map_err(|error| match error.kind() {
+        self.execute(Statement::new(ast::Statement::Use(database), "USE")).await.map(drop).map_err(
+            |error| match error.kind() {
                 kind @ ErrorKind::UnknownDatabase => Error::new(
                     kind,
                     format!("Unknown database '{name}'; SHOW DATABASES lists them"),
                 ),
                 _ => error,
-            })
+            },
+        )
     }
 
     /// A database's name may hold dots, so what comes before the first must be a catalog's name.

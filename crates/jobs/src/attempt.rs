@@ -43,7 +43,7 @@ pub struct Identity {
 pub struct Secret(String);
 
 /// A node that runs workers.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Backend {
     pub id: u64,
     /// Names one lifetime of its process. Workers die with that process.

@@ -44,6 +44,12 @@ impl LanceTable {
         self.dataset.manifest.version
     }
 
+    /// When the version was written, in nanoseconds since 1970. It tells a table from an earlier one
+    /// of the same name.
+    pub fn written_at(&self) -> u64 {
+        self.dataset.manifest.timestamp_nanos as u64
+    }
+
     /// `None` on the main branch.
     pub fn branch(&self) -> Option<&str> {
         self.dataset.manifest.branch.as_deref()

@@ -12,13 +12,7 @@ const TOUR: &str = include_str!("demo.sql");
 
 pub fn run() -> Result<(), Failure> {
     let folder = tempfile::Builder::new().prefix("nerite-demo-").tempdir()?;
-    let config = EngineConfig {
-        data_dir: folder.path().to_owned(),
-        memory_limit_bytes: None,
-        file_root: None,
-        root_password: None,
-    };
-    let mut shell = Shell::new(Embedded::open(config, None)?)?;
+    let mut shell = Shell::new(Embedded::open(folder.path(), EngineConfig::default(), None)?)?;
     let mut shown_until = 0;
     for statement in split_statements(TOUR).complete {
         // From the end of the last statement, so that the comments between are shown too.

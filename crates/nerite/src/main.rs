@@ -4,10 +4,12 @@ mod demo;
 mod deploy;
 mod failure;
 mod load;
+mod node;
 mod serve;
 mod settings;
 mod shell;
 mod tls;
+mod worker;
 
 use std::io::{IsTerminal, stderr};
 use std::process::ExitCode;
@@ -37,8 +39,13 @@ enum Command {
     /// Run the server
     ///
     /// A flag beats its variable, which beats the config file. NERITE_ROOT_PASSWORD sets the
-    /// password of `root`.
+    /// password of `root`. With NERITE_CLUSTER_SECRET, workers may join, and a second server on the
+    /// same data is a standby.
     Serve(settings::ServeArguments),
+    /// Run a share of a cluster's queries and index builds
+    ///
+    /// It needs the coordinator's NERITE_CLUSTER_SECRET and --data.
+    Worker(settings::WorkerArguments),
     /// Run SQL, typed or from scripts, on a server or straight on a data folder
     Sql(shell::SqlArguments),
     /// Load CSV, JSON, Parquet, ORC or Arrow files into a table
@@ -62,17 +69,20 @@ enum FunctionCommand {
 fn main() -> ExitCode {
     let command = Arguments::parse().command;
     // SAFETY: no other thread has started yet.
-    let root_password = unsafe { settings::take_root_password() };
+    let secrets = unsafe { settings::Secrets::take() };
     start_log(match command {
-        Command::Serve(_) => "warn,nerite=info",
+        Command::Serve(_) | Command::Worker(_) => "warn,nerite=info",
         // A worker may share the shell's terminal, and Lance's own warnings are many.
         Command::IndexWorker => "off,nerite=warn",
         _ => "warn",
     });
     let outcome = match command {
-        Command::Serve(arguments) => root_password
-            .and_then(|root_password| arguments.resolve(root_password))
-            .and_then(serve::run),
+        Command::Serve(arguments) => {
+            secrets.and_then(|secrets| arguments.resolve(secrets)).and_then(serve::run)
+        }
+        Command::Worker(arguments) => {
+            secrets.and_then(|secrets| arguments.resolve(secrets)).and_then(worker::run)
+        }
         Command::Sql(arguments) => on_large_stack(|| shell::run(arguments)),
         Command::Function(FunctionCommand::Deploy(arguments)) => {
             on_large_stack(|| deploy::run(arguments))

@@ -1,75 +1,111 @@
-//! `nerite serve`: opens the engine, listens, and stops cleanly on SIGTERM or SIGINT.
+//! `nerite serve`: opens the database, or waits as a standby, and serves it until SIGTERM or SIGINT.
 
 use std::io::{self, Write};
-use std::net::SocketAddr;
+use std::os::unix::process::CommandExt;
+use std::process::Command;
 use std::sync::Arc;
+use std::time::Duration;
 
-use futures::future::join_all;
+use futures::future::{OptionFuture, join_all};
+use nerite_cluster::Lease;
 use nerite_engine::Engine;
 use nerite_http::HttpConfig;
-use tokio::net::{TcpListener, TcpSocket};
-use tokio::signal::unix::{SignalKind, signal};
+use tokio::net::TcpListener;
+use tokio::runtime::Runtime;
 
-use crate::PARSER_STACK_BYTES;
 use crate::failure::Failure;
-use crate::settings::{ROOT_PASSWORD_VARIABLE, ServerConfig};
+use crate::node::{self, StopSignals, listen, listen_for};
+use crate::settings::{CLUSTER_SECRET_VARIABLE, Data, ROOT_PASSWORD_VARIABLE, ServerConfig};
 
-const BACKLOG_CONNECTIONS: u32 = 1024;
-const OPEN_FILES_WANTED: libc::rlim_t = 10_240;
+/// For clients to be told why their statements failed, before their connections close.
+const FAREWELL: Duration = Duration::from_millis(250);
+
+enum Ending {
+    Stopped,
+    Deposed,
+}
 
 pub fn run(config: ServerConfig) -> Result<(), Failure> {
-    if cfg!(debug_assertions) {
-        tracing::warn!("this debug build is many times slower; real work needs --release");
+    let (sockets, signals) = node::start()?;
+    let ending = match (&config.node.data, &config.node.cluster_secret) {
+        (Data::Folder(folder), None) => {
+            if !folder.exists() {
+                check_password(&config, false)?;
+            }
+            let engine = Engine::open(folder, config.engine.clone()).map_err(Failure::fatal)?;
+            serve(&engine, &config, None, sockets, signals)?
+        }
+        _ => serve_shared(&config, sockets, signals)?,
+    };
+    match ending {
+        Ending::Stopped => Ok(()),
+        Ending::Deposed => Err(start_again(&config)),
     }
-    if let Err(error) = raise_open_files_limit() {
-        tracing::warn!(%error, "cannot raise the limit on open files");
-    }
-    // The engine has a runtime of its own, so it is opened and dropped outside this one.
-    let engine = open_engine(&config)?;
-    let sockets = tokio::runtime::Builder::new_multi_thread()
-        .thread_name("nerite-socket")
-        .thread_stack_size(PARSER_STACK_BYTES)
-        .enable_all()
-        .build()?;
-    let outcome = sockets.block_on(serve_until_signal(&engine, config));
+}
+
+fn serve_shared(
+    config: &ServerConfig,
+    sockets: Runtime,
+    mut signals: StopSignals,
+) -> Result<Ending, Failure> {
+    let (node, cluster) = node::open_shared(&config.node, &sockets)?;
+    let (link, listener) = cluster.unzip();
+    let address = listener.as_ref().map(TcpListener::local_addr).transpose()?;
+    let announce =
+        || address.iter().for_each(|at| drop(writeln!(io::stdout(), "standby cluster={at}")));
+    let lease = sockets.block_on(async {
+        tokio::select! {
+            lease = Lease::acquire(&node, link.as_ref(), announce) => lease.map(Some),
+            () = signals.received() => Ok(None),
+        }
+    });
+    let Some(lease) = lease.map_err(Failure::fatal)?.map(Arc::new) else {
+        return Ok(Ending::Stopped);
+    };
+    let engine =
+        Engine::take_over(Arc::clone(&node), Arc::clone(&lease), link, config.engine.clone());
+    let ending = (engine.map_err(Failure::fatal))
+        .and_then(|engine| serve(&engine, config, listener, sockets, signals));
+    lease.release();
+    ending
+}
+
+/// The engine has a runtime of its own, so it is opened and shut down outside `sockets`.
+fn serve(
+    engine: &Arc<Engine>,
+    config: &ServerConfig,
+    cluster: Option<TcpListener>,
+    sockets: Runtime,
+    signals: StopSignals,
+) -> Result<Ending, Failure> {
+    let ending = check_password(config, engine.root_has_password())
+        .and_then(|()| sockets.block_on(serve_until_end(engine, config, cluster, signals)));
     drop(sockets);
     engine.shut_down();
-    outcome
+    ending
 }
 
 /// Refuses any address but loopback while root has no password.
-fn open_engine(config: &ServerConfig) -> Result<Arc<Engine>, Failure> {
-    let address = config.mysql_address.ip();
-    let needs_password =
-        config.engine.root_password.is_none() && !address.to_canonical().is_loopback();
-    let refusal = Failure::Fatal(format!(
+fn check_password(config: &ServerConfig, has_one: bool) -> Result<(), Failure> {
+    let address = config.node.host;
+    if has_one || config.engine.root_password.is_some() || address.to_canonical().is_loopback() {
+        return Ok(());
+    }
+    Err(Failure::Fatal(format!(
         "refusing to listen on {address} while `root` has no password; \
          set {ROOT_PASSWORD_VARIABLE}, or bind to 127.0.0.1"
-    ));
-    if needs_password && !config.engine.data_dir.exists() {
-        return Err(refusal);
-    }
-    let engine = Engine::open(config.engine.clone()).map_err(Failure::fatal)?;
-    if needs_password && !engine.root_has_password() {
-        engine.shut_down();
-        return Err(refusal);
-    }
-    Ok(engine)
+    )))
 }
 
-async fn serve_until_signal(engine: &Arc<Engine>, config: ServerConfig) -> Result<(), Failure> {
-    let mut terminate = signal(SignalKind::terminate())?;
-    let mut interrupt = signal(SignalKind::interrupt())?;
-    let open = |address, flag| {
-        listen(address).map_err(|error| {
-            Failure::Fatal(format!(
-                "cannot listen on {address}: {error}; choose another {flag} or --bind"
-            ))
-        })
-    };
-    let mysql = open(config.mysql_address, "--mysql-port")?;
-    let http = open(config.http_address, "--http-port")?;
-    let flight = open(config.flight_address, "--flight-port")?;
+async fn serve_until_end(
+    engine: &Arc<Engine>,
+    config: &ServerConfig,
+    cluster: Option<TcpListener>,
+    mut signals: StopSignals,
+) -> Result<Ending, Failure> {
+    let mysql = listen_for(config.mysql_address, "--mysql-port")?;
+    let http = listen_for(config.http_address, "--http-port")?;
+    let flight = listen_for(config.flight_address, "--flight-port")?;
     let second_http = config.second_http_address.and_then(|address| {
         listen(address)
             .inspect_err(|error| tracing::warn!("not listening on {address}: {error}"))
@@ -78,44 +114,38 @@ async fn serve_until_signal(engine: &Arc<Engine>, config: ServerConfig) -> Resul
     let (at_mysql, at_http, at_flight) =
         (mysql.local_addr()?, http.local_addr()?, flight.local_addr()?);
     engine.announce(at_mysql, at_http, at_flight);
-    writeln!(io::stdout(), "ready mysql={at_mysql} http={at_http} flight={at_flight}")?;
-    let http_config =
-        HttpConfig { tls: config.tls.clone(), redirects_loads: config.redirects_loads };
+    let at_cluster = cluster.as_ref().map(TcpListener::local_addr).transpose()?;
+    let at_cluster = at_cluster.map(|address| format!(" cluster={address}")).unwrap_or_default();
+    writeln!(io::stdout(), "ready mysql={at_mysql} http={at_http} flight={at_flight}{at_cluster}")?;
+    let tls = &config.node.tls;
+    let http_config = HttpConfig { tls: tls.clone(), redirects_loads: config.redirects_loads };
     let http = [http].into_iter().chain(second_http);
     let http = join_all(
         http.map(|listener| nerite_http::serve(listener, Arc::clone(engine), http_config.clone())),
     );
+    let nodes = engine.cluster().zip(cluster).map(|(nodes, listener)| nodes.serve(listener));
     tokio::select! {
-        never = nerite_mysql::serve(mysql, Arc::clone(engine), config.tls.clone()) => match never {},
-        _never = http => {}
-        never = nerite_flight::serve(flight, Arc::clone(engine), config.tls) => match never {},
-        _ = terminate.recv() => {}
-        _ = interrupt.recv() => {}
+        never = nerite_mysql::serve(mysql, Arc::clone(engine), tls.clone()) => match never {},
+        _never = http => Ok(Ending::Stopped),
+        never = nerite_flight::serve(flight, Arc::clone(engine), tls.clone()) => match never {},
+        Some(never) = OptionFuture::from(nodes) => match never {},
+        () = signals.received() => Ok(Ending::Stopped),
+        reason = engine.deposed() => {
+            tracing::warn!("starting again: {reason}");
+            tokio::time::sleep(FAREWELL).await;
+            Ok(Ending::Deposed)
+        }
     }
-    tracing::info!("shutting down");
-    Ok(())
 }
 
-fn listen(address: SocketAddr) -> io::Result<TcpListener> {
-    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
-    socket.set_reuseaddr(true)?;
-    // Connections inherit this, so one whose client lost power is closed in the end.
-    socket.set_keepalive(true)?;
-    socket.bind(address)?;
-    socket.listen(BACKLOG_CONNECTIONS)
-}
-
-/// The usual soft limit, 1,024, would be spent on connections alone.
-fn raise_open_files_limit() -> io::Result<()> {
-    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
-    // SAFETY: the pointer is to a live `rlimit`.
-    if unsafe { libc::getrlimit(libc::RLIMIT_NOFILE, &mut limit) } != 0 {
-        return Err(io::Error::last_os_error());
-    }
-    limit.rlim_cur = limit.rlim_cur.max(OPEN_FILES_WANTED.min(limit.rlim_max));
-    // SAFETY: the pointer is to a live `rlimit`.
-    if unsafe { libc::setrlimit(libc::RLIMIT_NOFILE, &limit) } != 0 {
-        return Err(io::Error::last_os_error());
-    }
-    Ok(())
+/// As a new process, which trusts nothing that this one had in memory. Returns only if it cannot.
+fn start_again(config: &ServerConfig) -> Failure {
+    let secret = config.node.cluster_secret.iter().map(|secret| (CLUSTER_SECRET_VARIABLE, secret));
+    let cause = std::env::current_exe().map_or_else(
+        |cause| cause,
+        |program| Command::new(program).args(std::env::args_os().skip(1)).envs(secret).exec(),
+    );
+    Failure::Fatal(format!(
+        "this node is no longer the coordinator, and cannot start again: {cause}"
+    ))
 }

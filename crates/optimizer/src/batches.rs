@@ -32,7 +32,7 @@ pub(crate) fn batch_of(
 }
 
 /// The bytes of the batch's own rows, whatever larger buffers they lie in.
-pub(crate) fn row_bytes(batch: &RecordBatch) -> Result<usize> {
+pub fn row_bytes(batch: &RecordBatch) -> Result<usize> {
     let bytes = batch.columns().iter().map(|array| {
         let text_bytes = array.as_string_view_opt().map_or(0, |it| it.total_buffer_bytes_used());
         Ok(array.to_data().get_slice_memory_size()? + text_bytes)

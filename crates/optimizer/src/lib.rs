@@ -19,15 +19,18 @@ mod memory_pool;
 mod names;
 mod once;
 mod optimizations;
+mod optimized;
 mod plain;
 mod planner;
 mod rules;
 mod shared;
 mod sift;
 mod single_row;
+mod stages;
 #[cfg(test)]
 mod testing;
 
+pub use batches::row_bytes;
 pub use compile::compile;
 pub use dependent_join::{DependentJoin, DependentKind, outer_columns};
 pub use estimate::memory_wanted;
@@ -35,6 +38,8 @@ pub use explode::explode;
 pub use memory_pool::memory_pool;
 pub use names::Names;
 pub use optimizations::{Optimization, Optimizations};
-pub use planner::{Optimized, Planner};
+pub use optimized::Optimized;
+pub use planner::Planner;
 pub use shared::{is_repeatable, share};
 pub use single_row::single_row;
+pub use stages::{Delivery, ExchangeExec, RowSource, Stage, fitted, loosened};

@@ -173,6 +173,14 @@ impl Lease {
         self.state.lock().usage.clone()
     }
 
+    pub(crate) fn take_usage(&self) -> Usage {
+        std::mem::take(&mut self.state.lock().usage)
+    }
+
+    pub(crate) fn add_usage(&self, usage: &Usage) {
+        self.state.lock().usage.add(usage);
+    }
+
     fn with_worker<T>(
         &self,
         wanted: Option<usize>,

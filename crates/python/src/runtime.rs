@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use nerite_catalog::{Catalog, Function, FunctionId};
+use nerite_catalog::{Function, FunctionId, Snapshot, Store};
 use nerite_types::{Error, Result, Warning};
 use tokio_util::sync::CancellationToken;
 
@@ -58,14 +58,20 @@ pub struct PythonRuntime {
 }
 
 impl PythonRuntime {
-    /// Clears the caches that an earlier process left, so the data folder's lock must be held.
-    pub fn open(config: PythonConfig, data_folder: &Path, catalog: &Catalog) -> Result<Arc<Self>> {
+    /// Clears the caches that an earlier process left in `data_folder`, so its lock must be held. A
+    /// cluster's worker has no `snapshot` yet, and keeps every environment.
+    pub fn open(
+        config: PythonConfig,
+        data_folder: &Path,
+        store: Arc<dyn Store>,
+        snapshot: Option<&Snapshot>,
+    ) -> Result<Arc<Self>> {
         let data_folder = std::path::absolute(data_folder).map_err(Error::internal)?;
-        let home = PackageHome { store: Arc::clone(catalog.store()), data_folder };
-        let snapshot = catalog.snapshot();
-        home.remove_leftovers(&snapshot);
+        let home = PackageHome { store, data_folder };
+        home.remove_leftovers(snapshot);
         let runtime = Self::new(PythonConfig { package_home: Some(home), ..config });
-        let versions = snapshot.all_functions().map(|function| function.runtime_version.clone());
+        let functions = snapshot.into_iter().flat_map(Snapshot::all_functions);
+        let versions = functions.map(|function| function.runtime_version.clone());
         runtime.find_interpreters_ahead(versions.collect());
         Ok(runtime)
     }

@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use datafusion::logical_expr::{AggregateUDF, ScalarUDF};
-use nerite_catalog::Function;
+use nerite_catalog::{Function, FunctionId};
 use nerite_types::{Error, Result, Warning};
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
@@ -46,6 +46,17 @@ impl StatementCalls {
     pub fn usage(&self) -> Vec<(String, Usage)> {
         let leases = self.leases.lock();
         leases.iter().map(|lease| (lease.function().signature(), lease.usage())).collect()
+    }
+
+    /// What each function has cost since this was last called.
+    pub fn take_usage(&self) -> Vec<(FunctionId, Usage)> {
+        self.leases.lock().iter().map(|lease| (lease.function().id, lease.take_usage())).collect()
+    }
+
+    /// Counts what the statement's functions have cost on another node.
+    pub fn add_usage(&self, id: FunctionId, usage: &Usage) {
+        let leases = self.leases.lock();
+        leases.iter().filter(|lease| lease.function().id == id).for_each(|it| it.add_usage(usage));
     }
 
     /// One for each function whose `on_error` turned exceptions into NULL.

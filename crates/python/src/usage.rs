@@ -4,8 +4,9 @@ use std::fmt;
 use std::time::Duration;
 
 use nerite_types::Warning;
+use serde::{Deserialize, Serialize};
 
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Usage {
     /// Handed to the user's code.
     rows: u64,
@@ -28,6 +29,13 @@ impl Usage {
             self.failed_rows = self.failed_rows.saturating_add(count);
             self.first_failure.get_or_insert_with(|| first.to_owned());
         }
+    }
+
+    pub(crate) fn add(&mut self, other: &Self) {
+        self.rows += other.rows;
+        self.round_trips += other.round_trips;
+        self.python_time += other.python_time;
+        self.add_failed_rows(other.failed_rows, other.first_failure.as_deref().unwrap_or_default());
     }
 
     pub(crate) fn warning(self, function: &str) -> Option<Warning> {

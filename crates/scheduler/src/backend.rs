@@ -13,8 +13,6 @@ pub(crate) const REQUEST_BYTES_MAX: usize = 512 << 10;
 /// A backend owes a report with a proof for each request that it takes. It must start no worker for
 /// a ticket of another epoch, or for one that it has been told to stop.
 pub(crate) trait Backend: Send + Sync {
-    fn describe(&self) -> nerite_jobs::Backend;
-
     /// Takes an encoded [`Request`]. An error says why it certainly was not taken.
     fn send(&self, request: &[u8]) -> Result<(), String>;
 
@@ -38,6 +36,7 @@ pub(crate) struct Work {
 }
 
 /// From a backend. Only a report is recorded; the others are shown to people.
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) enum Message {
     Progress(Identity, Progress),
     /// Comes just before the attempt's report, with the cause if that has no result.
@@ -47,6 +46,12 @@ pub(crate) enum Message {
 }
 
 impl Request {
+    pub(crate) fn decode(encoded: &[u8]) -> Result<Self, String> {
+        // The parser's own message might quote a credential.
+        serde_json::from_slice(encoded)
+            .map_err(|_| "the backend cannot read the build's request".to_owned())
+    }
+
     /// An error says which bound it passes.
     pub(crate) fn encode(&self) -> Result<Vec<u8>, String> {
         let options = &self.work.location.storage_options;

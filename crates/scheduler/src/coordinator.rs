@@ -20,6 +20,7 @@ use uuid::Uuid;
 
 use crate::backend::{Backend, Request, Work};
 use crate::ledger::{self, WRITE_RETRY_PAUSE, now_ms};
+use crate::remote::Remotes;
 use crate::task::{catalog_of, finding_of, work_of};
 
 const COMMIT_TIME_MAX: Duration = Duration::from_secs(600);
@@ -27,7 +28,8 @@ const COMMIT_TIME_MAX: Duration = Duration::from_secs(600);
 pub(crate) struct Coordinator {
     catalog: Arc<Catalog>,
     lance: Arc<Lance>,
-    backend: Arc<dyn Backend>,
+    own: (nerite_jobs::Backend, Arc<dyn Backend>),
+    remotes: Arc<Remotes>,
     /// Where commits run, since Lance needs their large stacks.
     threads: Handle,
     observer: Arc<Observer>,
@@ -49,12 +51,13 @@ impl Coordinator {
     pub(crate) fn new(
         catalog: Arc<Catalog>,
         lance: Arc<Lance>,
-        backend: Arc<dyn Backend>,
+        own: (nerite_jobs::Backend, Arc<dyn Backend>),
+        remotes: Arc<Remotes>,
         threads: Handle,
     ) -> Self {
         let dispatcher = Mutex::new(Dispatcher::new(rand::random()));
         let observer = Arc::new(Observer { dispatcher, has_news: Notify::new() });
-        Self { catalog, lance, backend, threads, observer }
+        Self { catalog, lance, own, remotes, threads, observer }
     }
 
     pub(crate) fn observe(&self, event: Event) {
@@ -72,6 +75,7 @@ impl Coordinator {
             tokio::select! {
                 _ = changes.changed() => {}
                 () = self.observer.has_news.notified() => {}
+                () = self.remotes.changed() => {}
                 () = sleep(pause.unwrap_or_default()), if pause.is_some() => {}
             }
         }
@@ -80,7 +84,7 @@ impl Coordinator {
     /// Gives the time until the next round is due.
     async fn round(&self) -> Result<Option<Duration>> {
         let snapshot = self.catalog.snapshot();
-        let backends = [self.backend.describe()];
+        let backends = [vec![self.own.0], self.remotes.in_sight()].concat();
         let fresh = &mut || (Uuid::new_v4().to_string(), Secret::new(rand::random()));
         let Round { writes, removals, effects, wake_time_ms } =
             self.observer.dispatcher.lock().plan(snapshot.jobs(), &backends, now_ms(), fresh);
@@ -99,7 +103,9 @@ impl Coordinator {
     fn perform(&self, snapshot: &Snapshot, effect: Effect) {
         match effect {
             Effect::Send(job) => self.send(snapshot, &job),
-            Effect::Stop { ticket, .. } => self.backend.stop(&ticket),
+            Effect::Stop { backend_id, ticket } => {
+                self.backend(backend_id).inspect(|backend| backend.stop(&ticket));
+            }
             Effect::Commit { job, is_first_try } => self.commit(snapshot, &job, is_first_try),
             Effect::Refresh(job) => {
                 let catalog = catalog_of(&self.lance, snapshot, &job);
@@ -107,6 +113,10 @@ impl Coordinator {
                 self.observe(Event::RefreshEnded { job_id: job.id, succeeded });
             }
         }
+    }
+
+    fn backend(&self, id: u64) -> Option<Arc<dyn Backend>> {
+        if id == self.own.0.id { Some(Arc::clone(&self.own.1)) } else { self.remotes.backend(id) }
     }
 
     fn send(&self, snapshot: &Snapshot, job: &Job) {
@@ -121,7 +131,9 @@ impl Coordinator {
             let allowance_ms = attempt.deadline_ms.saturating_sub(now_ms());
             let request = Request { ticket: attempt.ticket.clone(), allowance_ms, work };
             let request = request.encode().map_err(|reason| not_sent(reason, true))?;
-            self.backend.send(&request).map_err(|reason| not_sent(reason, false))
+            let backend = self.backend(attempt.backend_id);
+            let backend = backend.ok_or_else(|| not_sent("its node has left".to_owned(), false))?;
+            backend.send(&request).map_err(|reason| not_sent(reason, false))
         };
         if let Err(event) = try_send() {
             self.observe(event);

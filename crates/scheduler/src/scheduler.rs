@@ -8,7 +8,7 @@ use std::thread::{self, JoinHandle};
 
 use futures::future::join;
 use nerite_catalog::{Catalog, Change, Outcome};
-use nerite_jobs::{Job, JobId, Progress, Setting};
+use nerite_jobs::{Backend, Job, JobId, Progress, Setting};
 use nerite_lance::{Lance, VersionSpec};
 use nerite_types::{Error, ErrorKind, Result, Warning};
 use parking_lot::Mutex;
@@ -18,12 +18,13 @@ use tokio_util::sync::CancellationToken;
 
 use crate::JobRequest;
 use crate::coordinator::Coordinator;
-use crate::inbox::{self, ProgressBoard};
+use crate::inbox::Inbox;
 use crate::ledger::{self, now_ms};
 use crate::local::{Program, Supervisor};
+use crate::remote::{Orders, Remotes, Visit};
 use crate::task::catalog_of;
 
-const WAITING_MESSAGES_MAX: usize = 256;
+pub(crate) const WAITING_MESSAGES_MAX: usize = 256;
 
 #[derive(Debug, Clone)]
 pub struct SchedulerConfig {
@@ -37,32 +38,40 @@ pub struct Scheduler {
     catalog: Arc<Catalog>,
     lance: Arc<Lance>,
     supervisor: Arc<Supervisor>,
-    progress: Arc<ProgressBoard>,
+    inbox: Arc<Inbox>,
+    remotes: Arc<Remotes>,
     stopping: CancellationToken,
     thread: Mutex<Option<JoinHandle<()>>>,
 }
 
 impl Scheduler {
-    /// Takes over the jobs that the log holds. Commits will run on `threads`.
+    /// Takes over the jobs that the log holds. `node` is this process. Commits will run on `threads`.
     pub fn start(
         config: SchedulerConfig,
+        node: Backend,
         catalog: Arc<Catalog>,
         lance: Arc<Lance>,
         threads: &Handle,
     ) -> Result<Self> {
         let (outbox, messages) = mpsc::channel(WAITING_MESSAGES_MAX);
         let supervisor = Arc::new(Supervisor::new(Program::this_binary(), config, outbox));
-        let backend = Arc::clone(&supervisor);
-        let coordinator =
-            Coordinator::new(Arc::clone(&catalog), Arc::clone(&lance), backend, threads.clone());
-        let (progress, stopping) = (Arc::new(ProgressBoard::default()), CancellationToken::new());
+        let (own, remotes) = ((node, Arc::clone(&supervisor) as _), Arc::<Remotes>::default());
+        let coordinator = Coordinator::new(
+            Arc::clone(&catalog),
+            Arc::clone(&lance),
+            own,
+            Arc::clone(&remotes),
+            threads.clone(),
+        );
+        let inbox =
+            Inbox { catalog: Arc::clone(&catalog), coordinator, progress: Mutex::default() };
+        let (inbox, stopping) = (Arc::new(inbox), CancellationToken::new());
         let run = {
-            let (catalog, progress) = (Arc::clone(&catalog), Arc::clone(&progress));
-            let stopping = stopping.clone();
+            let (catalog, inbox, stopping) =
+                (Arc::clone(&catalog), Arc::clone(&inbox), stopping.clone());
             async move {
-                let observe = |event| coordinator.observe(event);
-                let receive = inbox::receive(messages, &catalog, &progress, observe);
-                stopping.run_until_cancelled(join(coordinator.run(), receive)).await;
+                let work = join(inbox.coordinator.run(), inbox.receive_all(messages));
+                stopping.run_until_cancelled(work).await;
                 if let Err(error) = ledger::suspend_builds(&catalog).await {
                     tracing::warn!("cannot record that index builds were interrupted: {error}");
                 }
@@ -76,7 +85,7 @@ impl Scheduler {
             Error::new(ErrorKind::Limit, format!("cannot start the index job thread: {cause}"))
         })?;
         let thread = Mutex::new(Some(thread));
-        Ok(Self { catalog, lance, supervisor, progress, stopping, thread })
+        Ok(Self { catalog, lance, supervisor, inbox, remotes, stopping, thread })
     }
 
     /// Kills the workers and waits for them. Their jobs go on at the next start.
@@ -86,6 +95,14 @@ impl Scheduler {
             tracing::error!("the index job thread panicked");
         }
         self.supervisor.shut_down();
+    }
+
+    /// Records what another node has to say, and gives it its orders. After an error it says it again.
+    pub async fn receive(&self, mut visit: Visit) -> Result<Orders> {
+        for message in std::mem::take(&mut visit.messages) {
+            self.inbox.receive(message).await?;
+        }
+        Ok(self.remotes.orders_for(&visit))
     }
 
     /// Once this returns, the job is durable and the dispatcher is awake.
@@ -136,7 +153,7 @@ impl Scheduler {
 
     /// What the job's worker last said, while it builds.
     pub fn progress(&self, job: &Job) -> Option<Progress> {
-        self.progress.lock().get(&job.running_attempt()?.ticket.identity).cloned()
+        self.inbox.progress.lock().get(&job.running_attempt()?.ticket.identity).cloned()
     }
 
     /// Sets all of them, durably, or none.

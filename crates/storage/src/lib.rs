@@ -7,6 +7,7 @@
 //! their table's types.
 
 pub mod backup;
+mod bucket_store;
 mod cache;
 mod columns;
 mod commit;
@@ -20,6 +21,7 @@ mod prepared;
 mod reader;
 pub mod s3;
 mod scan;
+mod scans;
 mod storage;
 #[cfg(test)]
 mod tests;
@@ -27,8 +29,10 @@ mod trim;
 mod upkeep;
 mod write;
 
+pub use bucket_store::BucketStore;
 pub use commit::Locked;
 pub use fill::encode_fill;
+pub use scans::Scans;
 pub use storage::Storage;
 pub use write::{Overwrite, PartialUpdate, Staged, WriteOptions, Writer};
 

@@ -1,12 +1,11 @@
-//! The way in: read a table, stage rows for it, and commit them.
+//! The way in for writes: stage rows for a table, and commit them.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use datafusion::catalog::TableProvider;
 use datafusion::execution::TaskContext;
 use datafusion::execution::memory_pool::MemoryPool;
-use nerite_catalog::{Catalog, SEGMENT_FOLDER, SegmentId, Table, TableId, TableSlice, store_error};
+use nerite_catalog::{Catalog, Table, TableId};
 use nerite_types::Result;
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
@@ -14,11 +13,9 @@ use tokio_util::task::TaskTracker;
 
 use crate::commit::Queue;
 use crate::compaction::Compactor;
-use crate::giving_way::GivingWay;
 use crate::reader::SegmentReader;
-use crate::scan::SegmentTable;
 use crate::write::AutoIncrement;
-use crate::{WriteOptions, Writer};
+use crate::{Scans, WriteOptions, Writer};
 
 /// Clones share everything.
 #[derive(Debug, Clone)]
@@ -44,34 +41,16 @@ pub(crate) struct TableState {
 }
 
 impl Storage {
-    /// Removes the files that a crash left behind, so there must be just one `Storage` for a
-    /// catalog. The caches have `cache_bytes_max`, less what `memory` has granted. Blocks.
-    pub fn new(
-        catalog: Arc<Catalog>,
-        cache_bytes_max: u64,
-        memory: Arc<dyn MemoryPool>,
-    ) -> Result<Self> {
-        remove_orphans(&catalog)?;
-        let store = Arc::clone(catalog.store());
-        let reader = Arc::new(SegmentReader::new(store, cache_bytes_max, Arc::clone(&memory)));
-        Ok(Self {
-            memory: Arc::new(GivingWay { pool: memory, reader: Arc::clone(&reader) }),
-            reader,
+    /// There must be just one `Storage` for a catalog. `scans` are of the catalog's store.
+    pub fn new(catalog: Arc<Catalog>, scans: &Scans) -> Self {
+        Self {
+            memory: scans.memory(),
+            reader: Arc::clone(&scans.reader),
             catalog,
             long_compactions: Arc::new(Semaphore::new(1)),
             background: TaskTracker::new(),
             tables: Arc::default(),
-        })
-    }
-
-    /// The pool for statements to use, so that the caches give way to them.
-    pub fn memory(&self) -> Arc<dyn MemoryPool> {
-        Arc::clone(&self.memory)
-    }
-
-    /// Its columns are `slice.columns()`. The files stay until the provider and its plans go.
-    pub fn provider(&self, slice: TableSlice) -> Arc<dyn TableProvider> {
-        Arc::new(SegmentTable::new(slice, Arc::clone(&self.reader)))
+        }
     }
 
     /// `table` is the one that the statement was bound on.
@@ -98,17 +77,4 @@ impl Storage {
             .lock()
             .retain(|id, state| existing.contains(id) || Arc::strong_count(state) > 1);
     }
-}
-
-/// Safe because this process holds the store's lock, and has not begun to write.
-fn remove_orphans(catalog: &Catalog) -> Result<()> {
-    let store = catalog.store().as_ref();
-    let live: HashSet<SegmentId> = catalog.snapshot().segments().map(|live| live.id).collect();
-    let names = store.list(SEGMENT_FOLDER);
-    for name in names.map_err(|cause| store_error(store, "list", SEGMENT_FOLDER, &cause))? {
-        if SegmentId::from_file_name(&name).is_some_and(|id| !live.contains(&id)) {
-            store.delete(&name).map_err(|cause| store_error(store, "delete", &name, &cause))?;
-        }
-    }
-    Ok(())
 }

@@ -16,6 +16,7 @@ mod listing;
 mod loads;
 mod materialized;
 mod names;
+mod nodes;
 mod partitions;
 mod server;
 mod tables;
@@ -37,9 +38,10 @@ pub use listing::Listing;
 pub use loads::{LoadRecord, show_stream_loads};
 pub use materialized::{materialized_infos, show_create_materialized};
 pub use names::{show_databases, show_lance_tables, show_schema_tables, show_tables};
+pub use nodes::{NodeStatus, show_backends, show_frontends};
 pub use partitions::{show_dynamic_partition_tables, show_partitions};
 pub use server::{
-    Node, Process, show_character_sets, show_collations, show_engines, show_events, show_plugins,
+    Process, show_character_sets, show_collations, show_engines, show_events, show_plugins,
     show_processes, show_routines, show_triggers,
 };
 pub use tables::{show_data, show_history, show_recycle_bin, show_table_data, show_table_status};

@@ -1,7 +1,4 @@
-//! The listings that describe the server: its connections, its node, and what it has in common
-//! with MySQL.
-
-use std::net::SocketAddr;
+//! The listings that describe the server: its connections, and what it has in common with MySQL.
 
 use nerite_catalog::{MICROS_PER_SECOND, Micros};
 use nerite_types::{Result, SqlType, TimeZone};
@@ -13,9 +10,6 @@ use crate::text::time_text;
 
 pub(crate) const CHARACTER_SET: &str = "utf8mb4";
 pub(crate) const ENGINE: &str = "Doris";
-const VERSION: &str = concat!("nerite-", env!("CARGO_PKG_VERSION"));
-/// Doris's word for a port that is not open.
-const NO_PORT: &str = "-1";
 
 /// One session.
 pub struct Process {
@@ -33,15 +27,6 @@ pub struct Process {
     pub statement: Option<String>,
     /// The statement is waiting for memory.
     pub is_queued: bool,
-}
-
-/// This process.
-#[derive(Debug, Clone, Copy)]
-pub struct Node {
-    pub started_at: Micros,
-    pub mysql: Option<SocketAddr>,
-    pub http: Option<SocketAddr>,
-    pub flight: Option<SocketAddr>,
 }
 
 impl Process {
@@ -90,68 +75,6 @@ pub fn show_processes(processes: &[Process], now: Micros, zone: TimeZone) -> Res
         ]
     });
     Listing::from_typed_text(columns, rows)
-}
-
-#[rustfmt::skip]
-const FRONTEND_COLUMNS: [&str; 19] = [
-    "Name", "Host", "EditLogPort", "HttpPort", "QueryPort", "RpcPort", "ArrowFlightSqlPort", "Role",
-    "IsMaster", "ClusterId", "Join", "Alive", "ReplayedJournalId", "LastStartTime", "LastHeartbeat",
-    "IsHelper", "ErrMsg", "Version", "CurrentConnected",
-];
-
-#[rustfmt::skip]
-const BACKEND_COLUMNS: [&str; 13] = [
-    "BackendId", "Host", "HeartbeatPort", "BePort", "HttpPort", "BrpcPort", "ArrowFlightSqlPort",
-    "LastStartTime", "LastHeartbeat", "Alive", "SystemDecommissioned", "ErrMsg", "Version",
-];
-
-impl Node {
-    /// The one process is both the frontend and the backend.
-    pub fn as_frontend(&self, now: Micros, zone: TimeZone) -> Result<Listing> {
-        Listing::from_text(
-            FRONTEND_COLUMNS,
-            [FRONTEND_COLUMNS.map(|name| self.cell(name, now, zone))],
-        )
-    }
-
-    pub fn as_backend(&self, now: Micros, zone: TimeZone) -> Result<Listing> {
-        Listing::from_text(
-            BACKEND_COLUMNS,
-            [BACKEND_COLUMNS.map(|name| self.cell(name, now, zone))],
-        )
-    }
-
-    pub fn status(&self, connection_count: usize, now: Micros) -> Result<Listing> {
-        let uptime = (now - self.started_at) / MICROS_PER_SECOND;
-        let rows =
-            [("Threads_connected", connection_count.to_string()), ("Uptime", uptime.to_string())];
-        Listing::from_text(
-            ["Variable_name", "Value"],
-            rows.map(|(name, value)| [name.into(), value]),
-        )
-    }
-
-    fn cell(&self, heading: &str, now: Micros, zone: TimeZone) -> String {
-        let port =
-            |open: Option<SocketAddr>| open.map_or(NO_PORT.into(), |at| at.port().to_string());
-        match heading {
-            "Name" => "nerite".to_owned(),
-            "BackendId" => "1".to_owned(),
-            "Host" => self.mysql.map_or("localhost".to_owned(), |at| at.ip().to_string()),
-            "QueryPort" => port(self.mysql),
-            "HttpPort" => port(self.http),
-            "ArrowFlightSqlPort" => port(self.flight),
-            _ if heading.ends_with("Port") => port(None),
-            "Role" => "FOLLOWER".to_owned(),
-            "IsMaster" | "Join" | "Alive" | "IsHelper" => "true".to_owned(),
-            "SystemDecommissioned" => "false".to_owned(),
-            "LastStartTime" => time_text(self.started_at, zone),
-            "LastHeartbeat" => time_text(now, zone),
-            "Version" => VERSION.to_owned(),
-            "CurrentConnected" => "Yes".to_owned(),
-            _ => String::new(),
-        }
-    }
 }
 
 pub fn show_engines() -> Result<Listing> {

@@ -8,17 +8,18 @@ use std::fmt::Display;
 
 use arrow::error::ArrowError;
 use datafusion_common::DataFusionError;
+use serde::{Deserialize, Serialize};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
 #[error("{message}")]
 pub struct Error {
     kind: ErrorKind,
     message: String,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum ErrorKind {
     Syntax,
     EmptyQuery,
@@ -75,6 +76,8 @@ pub enum ErrorKind {
     Function,
     /// The disk failed, or what it holds is damaged.
     Storage,
+    /// Another node failed or is out of reach, or this one is no longer the coordinator.
+    Cluster,
     /// A bug in Nerite.
     Internal,
 }
@@ -115,7 +118,7 @@ impl ErrorKind {
             Self::MalformedPacket => (1835, "HY000"),
             Self::Cancelled => (1317, "70100"),
             Self::Conflict => (1213, "40001"),
-            Self::LabelUsed => (1105, "HY000"),
+            Self::LabelUsed | Self::Cluster => (1105, "HY000"),
             Self::InvalidIndex => (5100, "HY000"),
             Self::IndexUnsupported => (5101, "HY000"),
             Self::IndexDisabled => (5102, "HY000"),

@@ -14,13 +14,14 @@ use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 
 use nerite_types::{Error, ErrorKind, Result};
-use parking_lot::RwLock;
+use parking_lot::{Mutex, RwLock};
 use tokio::sync::{mpsc, oneshot, watch};
 
 use crate::log::Log;
 use crate::record::Record;
-use crate::store::FileOwner;
-use crate::{Change, Outcome, Snapshot, Store, package};
+use crate::replica::Journal;
+use crate::store::{FileOwner, Listed};
+use crate::{CatchUp, Change, Outcome, Snapshot, Store};
 
 /// Bounds both the queue and the commits that share one entry.
 const WAITING_COMMITS_MAX: usize = 256;
@@ -30,6 +31,9 @@ pub struct Catalog {
     store: Arc<dyn Store>,
     latest: Arc<RwLock<Arc<Snapshot>>>,
     job_changes: watch::Sender<()>,
+    /// Empty unless the store is shared.
+    journal: Arc<Mutex<Journal>>,
+    loss: watch::Sender<Option<Error>>,
     requests: mpsc::Sender<Request>,
     /// Declared after `requests`, because the thread ends only once that has been dropped.
     _committer: JoinOnDrop,
@@ -42,10 +46,13 @@ struct Request {
 }
 
 impl Catalog {
-    /// Reads the newest checkpoint and the entries after it, or starts an empty catalog. Blocks.
+    /// Reads the newest checkpoint and the entries after it, or starts an empty catalog. A shared
+    /// store is taken over from whoever had it. Blocks.
     pub fn open(store: Arc<dyn Store>) -> Result<Self> {
+        let listed = Listed::now(store.as_ref())?;
         let (log, state) = Log::open(Arc::clone(&store))?;
-        package::remove_orphans(store.as_ref(), &state)?;
+        listed.discard_orphans(store.as_ref(), &state);
+        let (journal, loss) = (Arc::default(), watch::Sender::new(None));
         let latest = Arc::new(RwLock::new(Arc::new(state)));
         let (requests, queue) = mpsc::channel(WAITING_COMMITS_MAX);
         let job_changes = watch::Sender::new(());
@@ -53,13 +60,16 @@ impl Catalog {
             store: Arc::clone(&store),
             latest: Arc::clone(&latest),
             job_changes: job_changes.clone(),
+            journal: Arc::clone(&journal),
+            loss: loss.clone(),
             log,
         };
         let thread = thread::Builder::new().name("nerite-commit".to_owned());
         let thread = thread.spawn(move || committer.run(queue)).map_err(|cause| {
             Error::new(ErrorKind::Limit, format!("cannot start the commit thread: {cause}"))
         })?;
-        Ok(Self { store, latest, job_changes, requests, _committer: JoinOnDrop(Some(thread)) })
+        let _committer = JoinOnDrop(Some(thread));
+        Ok(Self { store, latest, job_changes, journal, loss, requests, _committer })
     }
 
     pub fn snapshot(&self) -> Arc<Snapshot> {
@@ -73,6 +83,23 @@ impl Catalog {
     /// Wakes its holder once a snapshot with other jobs or job settings is published.
     pub fn watch_jobs(&self) -> watch::Receiver<()> {
         self.job_changes.subscribe()
+    }
+
+    /// Resolves, with the reason, once another process may have taken a shared store over. Every
+    /// commit fails from then on.
+    pub async fn lost(&self) -> Error {
+        let mut loss = self.loss.subscribe();
+        let reason = loss.wait_for(Option::is_some).await.ok().and_then(|reason| reason.clone());
+        reason.unwrap_or_else(|| Error::internal("the log was lost for no reason"))
+    }
+
+    /// What takes a [`crate::Replica`] from the position `held` to `wanted`.
+    pub fn catch_up(&self, held: Option<u64>, wanted: &Snapshot) -> Result<CatchUp> {
+        let between = |(held, wanted)| self.journal.lock().between(held, wanted);
+        match held.zip(wanted.position).and_then(between) {
+            Some(entries) => Ok(CatchUp::Entries(entries)),
+            None => serde_json::to_string(wanted).map(CatchUp::Whole).map_err(Error::internal),
+        }
     }
 
     /// Fails if a commit of these changes would now be refused. Changes nothing.
@@ -117,6 +144,8 @@ struct Committer {
     store: Arc<dyn Store>,
     latest: Arc<RwLock<Arc<Snapshot>>>,
     job_changes: watch::Sender<()>,
+    journal: Arc<Mutex<Journal>>,
+    loss: watch::Sender<Option<Error>>,
     log: Log,
 }
 
@@ -140,18 +169,24 @@ impl Committer {
                 .collect();
             let written = self.write(draft);
             for (reply, wants_checkpoint, mut verdict) in verdicts {
-                if wants_checkpoint {
+                if wants_checkpoint && self.log.loss().is_none() {
                     verdict = self.log.checkpoint_if_behind(&self.snapshot()).and(verdict);
                 }
                 // A failed write fails them all: any verdict may rest on a change that was lost.
                 // Sending fails only if the caller has stopped waiting.
                 let _ = reply.send(written.clone().and(verdict));
             }
-            self.log.checkpoint_if_due(&self.snapshot());
+            match self.log.loss() {
+                Some(reason) => drop(self.loss.send_replace(Some(reason.clone()))),
+                None => self.log.checkpoint_if_due(&self.snapshot()),
+            }
         }
     }
 
-    fn write(&mut self, Draft { state, records, released }: Draft) -> Result<()> {
+    fn write(&mut self, Draft { mut state, records, released }: Draft) -> Result<()> {
+        if let Some(reason) = self.log.loss() {
+            return Err(reason.clone().with_hint("the statement changed nothing"));
+        }
         if records.is_empty() {
             return Ok(());
         }
@@ -160,6 +195,10 @@ impl Committer {
             records.iter().flat_map(Record::added_files).for_each(|added| added.reprieve());
         }
         written?;
+        state.position = Some(self.log.last_number());
+        if self.store.is_shared() {
+            self.journal.lock().push(self.log.last_number(), &records);
+        }
         released.iter().for_each(|owner| owner.condemn(&self.store));
         let has_changed_jobs = !Arc::ptr_eq(&state.jobs, &self.latest.read().jobs);
         // `released` outlives the old snapshot, so no file is deleted while the lock is held.

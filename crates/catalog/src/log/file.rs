@@ -28,6 +28,11 @@ impl LogFile {
         }
     }
 
+    pub(super) fn number(self) -> u64 {
+        let (Self::Entry(number) | Self::Checkpoint(number)) = self;
+        number
+    }
+
     pub(super) fn from_name(name: &str) -> Option<Self> {
         let (number, kind) = name.strip_prefix(LOG_FOLDER)?.strip_prefix('/')?.split_once('.')?;
         match kind {

@@ -8,6 +8,7 @@
 //! Nothing is skipped or repaired: what cannot be read stops start-up.
 
 mod file;
+mod shared;
 
 use std::io;
 use std::sync::Arc;
@@ -31,17 +32,32 @@ const TAIL_BYTES_MIN: usize = 8 << 20;
 pub(crate) struct Log {
     store: Arc<dyn Store>,
     last_number: u64,
+    /// The number of the checkpoint that this process last read or wrote.
+    base: u64,
     /// What has been written since a checkpoint was last tried.
     tail_entries: usize,
     tail_bytes: usize,
     checkpoint_bytes: usize,
     /// A failed write may have left the next entry behind.
     in_doubt: bool,
+    /// Why this process may no longer write to a shared log.
+    loss: Option<Error>,
 }
 
 impl Log {
     /// Gives the log, ready for its next entry, and the state that it holds.
     pub(crate) fn open(store: Arc<dyn Store>) -> Result<(Self, Snapshot)> {
+        let (log, state) =
+            if store.is_shared() { Self::take_over(&store)? } else { Self::read(store)? };
+        let position = Some(log.last_number);
+        Ok((log, Snapshot { position, ..state }))
+    }
+
+    pub(crate) fn last_number(&self) -> u64 {
+        self.last_number
+    }
+
+    fn read(store: Arc<dyn Store>) -> Result<(Self, Snapshot)> {
         // A process that was killed may have named its last entry without syncing the folder.
         store
             .sync(LOG_FOLDER)
@@ -49,10 +65,12 @@ impl Log {
         let mut log = Self {
             store,
             last_number: 0,
+            base: 0,
             tail_entries: 0,
             tail_bytes: 0,
             checkpoint_bytes: 0,
             in_doubt: false,
+            loss: None,
         };
         let (mut newest_checkpoint, mut newest_entry) = (None, None);
         for file in log.files()? {
@@ -83,6 +101,9 @@ impl Log {
 
     /// Commits the records. After a failure they are not in the log, unless it [`Self::is_in_doubt`].
     pub(crate) fn append(&mut self, records: &[Record]) -> Result<()> {
+        if self.store.is_shared() {
+            return self.append_shared(records);
+        }
         let entry = LogFile::Entry(self.last_number + 1);
         let name = entry.name();
         if self.in_doubt {
@@ -111,8 +132,10 @@ impl Log {
 
     /// `state` must be the state after the last entry. A failure only makes a restart slower.
     pub(crate) fn checkpoint_if_due(&mut self, state: &Snapshot) {
+        // A standby must read the tail over the network, while clients wait.
+        let entries_max = if self.store.is_shared() { TAIL_ENTRIES_MIN } else { TAIL_ENTRIES_MAX };
         let entries_due = (self.checkpoint_bytes / CHECKPOINT_BYTES_PER_ENTRY)
-            .clamp(TAIL_ENTRIES_MIN, TAIL_ENTRIES_MAX);
+            .clamp(TAIL_ENTRIES_MIN, entries_max);
         let bytes_due = self.checkpoint_bytes.max(TAIL_BYTES_MIN);
         if self.tail_entries < entries_due && self.tail_bytes < bytes_due {
             return;
@@ -133,29 +156,47 @@ impl Log {
         let bytes = checkpoint.encode(state)?;
         self.checkpoint_bytes = bytes.len();
         self.store.create(&name, &bytes).map_err(|cause| self.error("write", &name, &cause))?;
-        let covered = self.files()?.into_iter().filter(|file| match *file {
-            LogFile::Entry(number) => number <= self.last_number,
-            LogFile::Checkpoint(number) => number < self.last_number,
-        });
-        covered.map(LogFile::name).try_for_each(|name| {
-            self.store.delete(&name).map_err(|cause| self.error("delete", &name, &cause))
-        })
+        let files = self.files()?;
+        if files.iter().any(|file| file.number() > self.last_number) && self.store.is_shared() {
+            return Err(self.give_up(shared::TAKEN_OVER));
+        }
+        self.base = self.last_number;
+        // Checkpoints go first: see `shared`.
+        for file in &files {
+            if matches!(file, LogFile::Checkpoint(number) if *number < self.base) {
+                let name = file.name();
+                self.store.delete(&name).map_err(|cause| self.error("delete", &name, &cause))?;
+            }
+        }
+        let is_covered = |file: &LogFile| matches!(file, LogFile::Entry(at) if *at <= self.base);
+        files.into_iter().filter(is_covered).for_each(|file| self.store.discard(&file.name()));
+        Ok(())
     }
 
     fn replay(&mut self, checkpoint: u64, newest_entry: u64) -> Result<Snapshot> {
         let (mut state, size_bytes) = LogFile::Checkpoint(checkpoint).read(self.store.as_ref())?;
-        (self.last_number, self.checkpoint_bytes) = (checkpoint, size_bytes);
+        (self.last_number, self.base, self.checkpoint_bytes) = (checkpoint, checkpoint, size_bytes);
         while self.last_number < newest_entry {
+            self.replay_some(&mut state, newest_entry)?;
+        }
+        Ok(state)
+    }
+
+    /// Applies the next entry, and on shared storage some more, up to `last`.
+    fn replay_some(&mut self, state: &mut Snapshot, last: u64) -> Result<()> {
+        let (store, next) = (self.store.as_ref(), self.last_number + 1);
+        let entries = match store.is_shared() {
+            true => shared::read_some_entries(store, next..=last)?,
+            false => vec![LogFile::Entry(next).read(store)?],
+        };
+        for (records, size_bytes) in entries {
             let entry = LogFile::Entry(self.last_number + 1);
-            let (records, size_bytes) = entry.read::<Vec<Record>>(self.store.as_ref())?;
             for record in records {
-                record
-                    .apply(&mut state)
-                    .map_err(|cause| entry.damaged(self.store.as_ref(), cause))?;
+                record.apply(state).map_err(|cause| entry.damaged(self.store.as_ref(), cause))?;
             }
             self.advance(size_bytes);
         }
-        Ok(state)
+        Ok(())
     }
 
     fn advance(&mut self, entry_bytes: usize) {

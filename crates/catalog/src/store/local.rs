@@ -1,4 +1,4 @@
-//! A store in a local folder, which one process holds at a time.
+//! A store in a local folder, which one process holds at a time, or the nodes of a cluster together.
 //!
 //! A file is written and synced in a staging folder and only then given its name, so a crash never
 //! leaves half a file under a name that means something.
@@ -8,6 +8,7 @@ use std::io::{self, Write};
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use bytes::Bytes;
 use nerite_types::{Error, ErrorKind, Result};
@@ -15,15 +16,16 @@ use tempfile::NamedTempFile;
 
 use crate::log::LOG_FOLDER;
 use crate::package::PACKAGE_FOLDER;
-use crate::{SEGMENT_FOLDER, Store};
+use crate::{LEASE_FOLDER, MARKER_FILE, SEGMENT_FOLDER, Store};
 
-/// Also marks the folder as ours.
-const LOCK_FILE: &str = "nerite.lock";
 const STAGING_FOLDER: &str = "staging";
+/// In a shared folder, a newer file may be one that another node is still writing.
+const ABANDONED_AFTER: Duration = Duration::from_secs(3600);
 
 #[derive(Debug)]
 pub struct LocalStore {
     root: PathBuf,
+    is_shared: bool,
     /// The system releases the lock when the process ends, however it ends.
     _lock: File,
 }
@@ -31,27 +33,37 @@ pub struct LocalStore {
 impl LocalStore {
     /// Creates the folder if it is missing. Refuses one that is in use, or holds other files.
     pub fn open(root: impl AsRef<Path>) -> Result<Self> {
-        let root = root.as_ref();
-        Self::claim(root).map_err(|cause| {
+        Self::open_as(root.as_ref(), false)
+    }
+
+    /// For a node of a cluster. Refuses a folder that is in use by a process that is not one.
+    pub fn open_shared(root: impl AsRef<Path>) -> Result<Self> {
+        Self::open_as(root.as_ref(), true)
+    }
+
+    fn open_as(root: &Path, is_shared: bool) -> Result<Self> {
+        Self::claim(root, is_shared).map_err(|cause| {
             let message = format!("cannot use the data folder {}: {cause}", root.display());
             Error::new(ErrorKind::Storage, message)
         })
     }
 
-    fn claim(root: &Path) -> io::Result<Self> {
+    fn claim(root: &Path, is_shared: bool) -> io::Result<Self> {
         let root = std::path::absolute(root)?;
         create_folder(&root)?;
         let names = file_names(&root)?;
         // The top of a newly made file system is as good as empty.
         let is_empty = names.iter().all(|name| name == "lost+found");
-        if !is_empty && !names.iter().any(|name| name == LOCK_FILE) {
+        if !is_empty && !names.iter().any(|name| name == MARKER_FILE) {
             return Err(io::Error::other(format!(
-                "it is not empty, and has no {LOCK_FILE} to mark it as Nerite's; \
+                "it is not empty, and has no {MARKER_FILE} to mark it as Nerite's; \
                  name a new or empty folder"
             )));
         }
-        let lock = File::options().append(true).create(true).open(root.join(LOCK_FILE))?;
-        lock.try_lock().map_err(|failure| match failure {
+        let lock =
+            File::options().read(true).append(true).create(true).open(root.join(MARKER_FILE))?;
+        let locked = if is_shared { lock.try_lock_shared() } else { lock.try_lock() };
+        locked.map_err(|failure| match failure {
             TryLockError::WouldBlock => io::Error::other(
                 "it is in use by another Nerite process; \
                  stop that one, connect to it, or name another folder",
@@ -61,10 +73,16 @@ impl LocalStore {
         for folder in [STAGING_FOLDER, LOG_FOLDER, SEGMENT_FOLDER, PACKAGE_FOLDER] {
             create_folder(&root.join(folder))?;
         }
-        for unfinished in fs::read_dir(root.join(STAGING_FOLDER))? {
-            fs::remove_file(unfinished?.path())?;
+        if is_shared {
+            create_folder(&root.join(LEASE_FOLDER))?;
         }
-        Ok(Self { root, _lock: lock })
+        for unfinished in fs::read_dir(root.join(STAGING_FOLDER))? {
+            let path = unfinished?.path();
+            if !is_shared || is_abandoned(&path) {
+                remove_file(&path)?;
+            }
+        }
+        Ok(Self { root, is_shared, _lock: lock })
     }
 }
 
@@ -94,10 +112,7 @@ impl Store for LocalStore {
     }
 
     fn delete(&self, name: &str) -> io::Result<()> {
-        match fs::remove_file(self.root.join(name)) {
-            Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(()),
-            outcome => outcome,
-        }
+        remove_file(&self.root.join(name))
     }
 
     fn sync(&self, folder: &str) -> io::Result<()> {
@@ -107,6 +122,22 @@ impl Store for LocalStore {
     fn locate(&self, name: &str) -> String {
         self.root.join(name).display().to_string()
     }
+
+    fn is_shared(&self) -> bool {
+        self.is_shared
+    }
+}
+
+fn remove_file(path: &Path) -> io::Result<()> {
+    match fs::remove_file(path) {
+        Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(()),
+        outcome => outcome,
+    }
+}
+
+fn is_abandoned(path: &Path) -> bool {
+    let changed = path.metadata().and_then(|metadata| metadata.modified());
+    changed.is_ok_and(|time| time.elapsed().is_ok_and(|age| age > ABANDONED_AFTER))
 }
 
 /// Creates a folder and its missing parents, durably.
@@ -137,6 +168,16 @@ mod tests {
         assert!(error.message().contains("in use by another Nerite process"), "{error}");
         drop(first);
         LocalStore::open(&root).unwrap();
+    }
+
+    #[test]
+    fn nodes_share_a_folder_with_each_other_and_with_nobody_else() {
+        let folder = tempfile::tempdir().unwrap();
+        let nodes = [(); 2].map(|()| LocalStore::open_shared(folder.path()).unwrap());
+        assert!(LocalStore::open(folder.path()).is_err());
+        drop(nodes);
+        let _alone = LocalStore::open(folder.path()).unwrap();
+        assert!(LocalStore::open_shared(folder.path()).is_err());
     }
 
     #[test]

@@ -2,6 +2,7 @@
 //! and never altered, so an object store can offer the same promises as a local folder.
 
 mod local;
+mod orphans;
 mod owned;
 
 use std::fmt::Debug;
@@ -12,7 +13,13 @@ use bytes::Bytes;
 use nerite_types::{Error, ErrorKind};
 
 pub use local::LocalStore;
+pub(crate) use orphans::Listed;
 pub(crate) use owned::{Fate, FileOwner};
+
+/// Marks a folder, or a prefix in a bucket, as a database.
+pub const MARKER_FILE: &str = "nerite.lock";
+/// Where a cluster's coordinator keeps saying that it is alive.
+pub const LEASE_FOLDER: &str = "lease";
 
 /// A name is `folder/file`. Every call may block.
 pub trait Store: Debug + Send + Sync {
@@ -31,11 +38,23 @@ pub trait Store: Debug + Send + Sync {
     /// Succeeds if the file is absent. A power cut may undo it until the folder is synced.
     fn delete(&self, name: &str) -> io::Result<()>;
 
+    /// Deletes a file that nothing needs, now or soon. A later start-up makes up for a failure.
+    fn discard(&self, name: &str) {
+        if let Err(cause) = self.delete(name) {
+            tracing::warn!("cannot delete {}: {cause}", self.locate(name));
+        }
+    }
+
     /// Makes what `list` now shows of a folder survive a power cut.
     fn sync(&self, folder: &str) -> io::Result<()>;
 
     /// Where a user would find this file or folder.
     fn locate(&self, name: &str) -> String;
+
+    /// Whether no lock keeps other processes from writing to it.
+    fn is_shared(&self) -> bool {
+        false
+    }
 }
 
 /// Reads "cannot `action` /path/of/`name`: `cause`".

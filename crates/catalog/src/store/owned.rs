@@ -40,10 +40,8 @@ pub(crate) trait FileOwner {
 
 impl Drop for Fate {
     fn drop(&mut self) {
-        let Some((store, name)) = self.0.get_mut().take() else { return };
-        if let Err(cause) = store.delete(&name) {
-            let error = store_error(store.as_ref(), "delete", &name, &cause);
-            tracing::warn!("{error}; the next start-up will try again");
+        if let Some((store, name)) = self.0.get_mut().take() {
+            store.discard(&name);
         }
     }
 }

@@ -76,8 +76,8 @@ impl Run {
     /// Binds, and then authorizes. A missing privilege comes before any other failure, which could
     /// tell of a table that the user may not see.
     pub(super) fn bind_with<T>(&self, bind: impl FnOnce(&mut Binding) -> Result<T>) -> Result<T> {
-        let context = self.context()?;
-        let binder = Binder::new(&self.snapshot, &self.state.place, &context, self);
+        let (context, surroundings) = (self.context()?, self.surroundings());
+        let binder = Binder::new(&self.snapshot, &self.state.place, &context, &surroundings);
         let mut binding = Binding { run: self, binder, accesses: Vec::new() };
         let bound = bind(&mut binding);
         let read = binding.binder.tables_read().into_iter().filter(|table| !table.in_view);
@@ -91,8 +91,7 @@ impl Binding<'_> {
     fn statement(&mut self, statement: Statement) -> Result<Action> {
         Ok(match statement {
             Statement::Query(mut query) => {
-                let rows_max = self.run.state.variables.count("sql_select_limit");
-                query.limit = query.limit.or((rows_max < i64::MAX as u64).then_some(rows_max));
+                query.limit = query.limit.or(self.run.state.variables.select_limit());
                 Action::Query(self.binder.bind_query(&query)?)
             }
             Statement::Explain { mode, query } => {

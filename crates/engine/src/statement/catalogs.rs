@@ -92,7 +92,7 @@ impl Run {
                 let id = self.snapshot.external_catalog(&name).map(|catalog| catalog.id);
                 self.commit(vec![Change::DropCatalog { name, if_exists }]).await?;
                 if let Ok(id) = id {
-                    self.engine().lance().forget(id);
+                    self.engine().resources.lance().forget(id);
                 }
                 Ok(())
             }
@@ -131,7 +131,8 @@ impl Run {
     }
 
     async fn check_catalog(&self, catalog: &ExternalCatalog) -> Result<()> {
-        let check = self.engine().lance().check_catalog(&catalog.name, &catalog.properties);
+        let check =
+            self.engine().resources.lance().check_catalog(&catalog.name, &catalog.properties);
         self.interrupt.guard(check).await
     }
 

@@ -8,6 +8,7 @@ mod backup;
 mod bind;
 mod catalogs;
 mod define;
+mod distribute;
 mod environment;
 mod index;
 mod information_schema;
@@ -39,11 +40,12 @@ use tokio_util::task::AbortOnDropHandle;
 
 use self::bind::Action;
 pub(crate) use self::load::LoadJob;
-use self::resolve::Resolved;
+pub(crate) use self::resolve::{Resolved, source_of};
 pub(crate) use self::write::Transaction;
 use crate::Engine;
 use crate::access::{Access, Rights};
 use crate::interrupt::Interrupt;
+use crate::parse::Written;
 use crate::response::{Done, Output};
 use crate::session::{SessionCore, SessionState};
 
@@ -57,6 +59,10 @@ pub(crate) struct Run {
     first_run: Option<FirstRun>,
     /// What `http_stream()` reads.
     upload: Option<Spooled>,
+    /// What `now()` gives, since 1970.
+    began_at_nanos: i64,
+    /// Set for a query that workers could bind too.
+    brief: Option<serde_json::Value>,
 }
 
 impl Run {
@@ -64,6 +70,7 @@ impl Run {
         session: Arc<SessionCore>,
         interrupt: Arc<Interrupt>,
         statement: Statement,
+        written: Option<Written>,
         output: Output,
     ) -> Result<Done> {
         let mut run = Self::new(session, interrupt);
@@ -84,8 +91,10 @@ impl Run {
             }
             other => other,
         };
+        let has_variables = references.has_variables;
         // Boxed, like the other futures that hold Lance's, to keep that of a plain statement small.
         run.resolved = run.interrupt.guard(run.resolve(&statement, references).boxed()).await?;
+        run.brief = written.and_then(|written| run.brief(written, has_variables));
         let action = tokio::task::block_in_place(|| run.bind(statement))?;
         let outcome = run.perform(action, output).await;
         run.session.warn(run.interrupt.python.warnings());
@@ -121,6 +130,8 @@ impl Run {
             resolved: Resolved::default(),
             first_run: None,
             upload: None,
+            began_at_nanos: nerite_catalog::now() * 1000,
+            brief: None,
         }
     }
 

@@ -77,7 +77,7 @@ impl Run {
         mode: CreateMode,
         request: FunctionRequest,
     ) -> Result<Vec<Change>> {
-        let checked = self.engine().python.define(FunctionId::default(), request);
+        let checked = self.engine().resources.python.define(FunctionId::default(), request);
         let (function, warnings) = self.interrupt.guard(checked).await?;
         self.session.warn(warnings);
         if function.kind != FunctionKind::Table && nerite_functions::kind(&function.name).is_some()
@@ -112,7 +112,7 @@ impl Run {
         let remaining: HashSet<FunctionId> =
             engine.catalog.snapshot().all_functions().map(|function| function.id).collect();
         let dropped = before.all_functions().filter(|function| !remaining.contains(&function.id));
-        dropped.for_each(|function| engine.python.forget(function.id));
+        dropped.for_each(|function| engine.resources.python.forget(function.id));
         Ok(())
     }
 }

@@ -13,12 +13,15 @@ use nerite_types::{Error, Result};
 use super::Run;
 use super::show::listing_source;
 use crate::access::{Privilege, on_catalog};
+use crate::brief::{LanceVersion, table_key};
 
 /// A failure to open a source is reported only if the statement turns out to read it.
 #[derive(Default)]
-pub(super) struct Resolved {
-    table_functions: HashMap<TableFunction, Result<Source>>,
-    tables: HashMap<ExternalTable, Result<Source>>,
+pub(crate) struct Resolved {
+    pub(crate) table_functions: HashMap<TableFunction, Result<Source>>,
+    pub(crate) tables: HashMap<ExternalTable, Result<Source>>,
+    /// Of those among `tables` that are Lance's.
+    pub(super) lance_versions: HashMap<String, LanceVersion>,
     subject: Option<Subject>,
 }
 
@@ -31,7 +34,7 @@ enum Subject {
 }
 
 impl Resolved {
-    pub(super) fn table_function(&self, call: &TableFunction) -> Result<Source> {
+    pub(crate) fn table_function(&self, call: &TableFunction) -> Result<Source> {
         self.table_functions.get(call).ok_or_else(|| unresolved(&call.name))?.clone()
     }
 
@@ -43,7 +46,7 @@ impl Resolved {
             .map(|(key, _)| key.as_str())
     }
 
-    pub(super) fn table(&self, table: &ExternalTable) -> Result<Source> {
+    pub(crate) fn table(&self, table: &ExternalTable) -> Result<Source> {
         self.tables.get(table).ok_or_else(|| unresolved(&table.name.name))?.clone()
     }
 
@@ -83,7 +86,10 @@ impl Run {
             resolved.table_functions.insert(call, source);
         }
         for (table, named) in references.external_tables {
-            let source = self.open_source(&table, &named).await;
+            let source = self.open_source(&table, &named).await.map(|(source, version)| {
+                resolved.lance_versions.extend(version.map(|version| (table_key(&table), version)));
+                source
+            });
             resolved.tables.insert(table, source);
         }
         resolved
@@ -91,7 +97,7 @@ impl Run {
 
     /// As the statement's snapshot defines it.
     pub(super) fn lance_catalog(&self, name: &str) -> Result<Arc<LanceCatalog>> {
-        self.engine().lance().catalog(self.snapshot.external_catalog(name)?)
+        self.engine().resources.lance().catalog(self.snapshot.external_catalog(name)?)
     }
 
     /// The caller checks the privilege.
@@ -104,17 +110,22 @@ impl Run {
     }
 
     /// Whoever may read a view may read through it, so the privilege is that of what was `named`.
-    async fn open_source(&self, table: &ExternalTable, named: &TableName) -> Result<Source> {
+    async fn open_source(
+        &self,
+        table: &ExternalTable,
+        named: &TableName,
+    ) -> Result<(Source, Option<LanceVersion>)> {
         self.require(named.access(Privilege::Select))?;
         if table.name.is_in_information_schema() {
             self.require(table.name.access(Privilege::Select))?;
             return match table.version {
-                None => listing_source(self.schema_table(&table.name).await?),
+                None => Ok((listing_source(self.schema_table(&table.name).await?)?, None)),
                 Some(_) => Err(Error::unsupported("an earlier version of information_schema")),
             };
         }
         let version = self.version_spec(table.version.as_ref())?;
-        Ok(source_of(&self.open_lance(&table.name, &version).await?))
+        let opened = self.open_lance(&table.name, &version).await?;
+        Ok((source_of(&opened), Some(LanceVersion::of(&opened))))
     }
 
     fn version_spec(&self, version: Option<&TableVersion>) -> Result<VersionSpec> {
@@ -184,6 +195,6 @@ impl Run {
     }
 }
 
-pub(super) fn source_of(table: &LanceTable) -> Source {
+pub(crate) fn source_of(table: &LanceTable) -> Source {
     Source { columns: table.columns(), provider: table.provider() }
 }

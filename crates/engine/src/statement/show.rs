@@ -77,13 +77,14 @@ impl<'a> Binding<'a> {
             Show::Warnings => (self.warnings()?, None),
             Show::PythonVersions => (self.python_versions()?, None),
             Show::PythonPackages { version } => {
-                let (rows, warning) = self.run.engine().python.installed_packages(&version)?;
+                let (rows, warning) =
+                    self.run.engine().resources.python.installed_packages(&version)?;
                 self.run.session.warn(Vec::from_iter(warning));
                 (Listing::from_text(["Package", "Version"], rows)?, None)
             }
             Show::PythonOutput { filter } => {
                 self.accesses.push(Access::ADMIN);
-                let lines = self.run.engine().python.printed_lines().into_iter();
+                let lines = self.run.engine().resources.python.printed_lines().into_iter();
                 let listing = Listing::from_typed_text(
                     PrintedLine::COLUMNS,
                     lines.map(PrintedLine::into_cells),
@@ -92,7 +93,7 @@ impl<'a> Binding<'a> {
             }
             Show::PythonWorkers { filter } => {
                 self.accesses.push(Access::ADMIN);
-                let workers = self.run.engine().python.workers().into_iter();
+                let workers = self.run.engine().resources.python.workers().into_iter();
                 let listing = Listing::from_typed_text(
                     WorkerStatus::COLUMNS,
                     workers.map(WorkerStatus::into_cells),
@@ -142,15 +143,16 @@ impl<'a> Binding<'a> {
     }
 
     fn python_versions(&self) -> Result<Listing> {
-        let rows = self.run.engine().python.interpreters().into_iter().map(|interpreter| {
-            [
-                interpreter.version,
-                interpreter.environment_name,
-                interpreter.environment_type.to_owned(),
-                interpreter.base_path.display().to_string(),
-                interpreter.executable.display().to_string(),
-            ]
-        });
+        let rows =
+            self.run.engine().resources.python.interpreters().into_iter().map(|interpreter| {
+                [
+                    interpreter.version,
+                    interpreter.environment_name,
+                    interpreter.environment_type.to_owned(),
+                    interpreter.base_path.display().to_string(),
+                    interpreter.executable.display().to_string(),
+                ]
+            });
         Listing::from_text(["Version", "EnvName", "EnvType", "BasePath", "ExecutablePath"], rows)
     }
 }

@@ -139,13 +139,13 @@ impl Run {
         refuse_rest(&arguments, "local() with the format lance")?;
         let root = self.engine().file_root.as_deref();
         let folder = tokio::task::block_in_place(|| nerite_ingest::local_folder(root, &path))?;
-        Ok(source_of(&self.engine().lance().open_local(&folder).await?))
+        Ok(source_of(&self.engine().resources.lance().open_local(&folder).await?))
     }
 
     async fn s3_dataset(&self, arguments: ast::Properties) -> Result<Source> {
         let mut arguments = lower_case_keys(arguments)?;
         arguments.remove("format");
-        Ok(source_of(&self.engine().lance().open_s3(&arguments).await?))
+        Ok(source_of(&self.engine().resources.lance().open_s3(&arguments).await?))
     }
 }
 

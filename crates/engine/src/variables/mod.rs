@@ -16,7 +16,7 @@ use table::{CHARACTER_SETS, DEFINITIONS, Kind, SQL_MODES, find};
 const VALUE_BYTES_MAX: usize = 1024;
 
 /// The values that differ from the defaults.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, serde::Serialize, serde::Deserialize)]
 pub(crate) struct Variables(Arc<BTreeMap<String, String>>);
 
 impl Variables {
@@ -53,6 +53,11 @@ impl Variables {
 
     pub(crate) fn ratio(&self, name: &str) -> f64 {
         self.text(name).parse().unwrap_or_default()
+    }
+
+    /// The LIMIT of a query that has none.
+    pub(crate) fn select_limit(&self) -> Option<u64> {
+        Some(self.count("sql_select_limit")).filter(|rows| *rows < i64::MAX as u64)
     }
 
     pub(crate) fn time_zone(&self) -> Result<TimeZone> {

@@ -52,6 +52,7 @@ pub(super) const DEFINITIONS: &[Definition] = &[
     variable("collation_database", "utf8mb4_general_ci", Kind::Text),
     variable("collation_server", "utf8mb4_general_ci", Kind::Text),
     variable("disabled_optimizations", "", Kind::Optimizations),
+    variable("distributed_rows_min", "500000", Kind::Count),
     variable("div_precision_increment", "4", Kind::Choice(&["4"])),
     variable("enable_auto_create_when_overwrite", "false", Kind::Switch),
     variable("enable_decimal256", "false", Kind::Switch),

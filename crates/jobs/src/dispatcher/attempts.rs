@@ -96,7 +96,7 @@ impl Planner<'_> {
             return None;
         }
         let needs_worker = job.intent.operation != Operation::Drop;
-        let backend = if needs_worker { Some(self.take_slot()?) } else { None };
+        let backend = if needs_worker { Some(self.take_slot(job)?) } else { None };
         self.dispatch_count += 1;
         let ((invocation_id, secret), term) = (fresh(), self.memory.term);
         let mut job = job.next_revision(self.now_ms);
@@ -125,10 +125,8 @@ impl Planner<'_> {
 
     fn may_dispatch(&mut self, job: &Job) -> bool {
         let settings = self.jobs.settings();
-        // With several nodes, one path may name different folders.
-        let allows_local = settings.is_on(Flag::LocalFileMutation) && self.backends.len() == 1;
         if settings.is_on(Flag::DispatcherPaused)
-            || (job.target.is_local() && !allows_local)
+            || (job.target.is_local() && !settings.is_on(Flag::LocalFileMutation))
             || self.dispatch_count >= settings.number(Number::MaxDispatchPerRound)
         {
             return false;
@@ -139,9 +137,12 @@ impl Planner<'_> {
         repeat.is_none_or(|time_ms| self.has_reached(time_ms + pause_ms))
     }
 
-    fn take_slot(&mut self) -> Option<Backend> {
+    fn take_slot(&mut self, job: &Job) -> Option<Backend> {
         let limit = self.jobs.settings().number(Number::MaxInflightPerBackend);
-        self.backends.iter().copied().find(|backend| {
+        let (own, others) = self.backends.split_at_checked(1)?;
+        // On another node, a path may name another folder.
+        let candidates = if others.is_empty() || job.target.is_local() { own } else { others };
+        candidates.iter().copied().find(|backend| {
             let taken = self.slots_taken.entry(backend.id);
             let taken = taken.or_insert_with(|| self.jobs.slots_on(backend.id));
             let has_room = *taken < limit;

@@ -129,7 +129,8 @@ impl Dispatcher {
         }
     }
 
-    /// `fresh` gives a new invocation id and secret each time.
+    /// The first of `backends` is the coordinator's own. `fresh` gives a new invocation id and secret
+    /// each time.
     pub fn plan(
         &mut self,
         jobs: &Jobs,

@@ -25,10 +25,9 @@ fn jobs_start_in_order_as_slots_allow_and_a_drop_needs_none() {
 
 #[test]
 fn a_job_that_may_not_start_waits_with_no_timer() {
-    let holds: [fn(&mut Bench); 4] = [
+    let holds: [fn(&mut Bench); 3] = [
         |bench| bench.set("lance_index_job_dispatcher_paused", "true"),
         |bench| bench.set("enable_lance_index_local_file_mutation", "false"),
-        |bench| bench.backends.push(Backend { id: 2, epoch: 1 }),
         |bench| bench.backends.clear(),
     ];
     for hold in holds {
@@ -41,6 +40,14 @@ fn a_job_that_may_not_start_waits_with_no_timer() {
     bench.set("enable_lance_index_mutation", "false");
     bench.round();
     assert_eq!(bench.states(), [Running], "the gate stops only admission");
+}
+
+#[test]
+fn a_job_on_a_local_path_stays_with_the_coordinator() {
+    let mut bench = Bench::pending();
+    bench.backends.push(Backend { id: 2, epoch: 1 });
+    bench.round();
+    assert_eq!(bench.job().attempts[0].backend_id, BACKEND.id);
 }
 
 #[test]

@@ -20,7 +20,7 @@ use datafusion::logical_expr::utils::conjunction;
 use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableType};
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::filter::FilterExecBuilder;
-use nerite_types::{Column, Result, SqlType, arrow_schema};
+use nerite_types::{Column, Result, Share, SqlType, arrow_schema};
 
 use self::exec::LanceScanExec;
 pub use self::join_keys::push_down_join_keys;
@@ -65,7 +65,10 @@ impl Provider {
         });
         let columns = columns.collect::<Result<_>>()?;
         let partitions_max = session.config().target_partitions();
-        let splits = Split::plan(&self.table, filter.is_some(), limit, partitions_max).await?;
+        let share = session.config().get_extension::<Share>();
+        let splits =
+            Split::plan(&self.table, share.as_deref(), filter.is_some(), limit, partitions_max)
+                .await?;
         let request =
             Request { table: self.table.clone(), columns, filter, join_keys: Vec::new(), limit };
         Ok(Arc::new(LanceScanExec::new(request, splits)))

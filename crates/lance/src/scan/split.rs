@@ -3,7 +3,7 @@
 use lance::dataset::scanner::FragmentSlice;
 use lance_file::version::ConcreteFileVersion;
 use lance_table::format::Fragment;
-use nerite_types::Result;
+use nerite_types::{Result, Share};
 
 use crate::LanceTable;
 
@@ -31,6 +31,7 @@ impl Split {
     /// Reads only the manifest, unless an old writer left the row counts out of it.
     pub async fn plan(
         table: &LanceTable,
+        share: Option<&Share>,
         is_filtered: bool,
         limit: Option<usize>,
         partitions_max: usize,
@@ -41,6 +42,9 @@ impl Split {
         for fragment in dataset.get_fragments() {
             if rows_missing == Some(0) {
                 break;
+            }
+            if share.is_some_and(|share| !share.owns(fragment.id() as u64)) {
+                continue;
             }
             let physical = fragment.physical_rows().await.map_err(|error| table.error(error))?;
             let deleted = fragment.count_deletions().await.map_err(|error| table.error(error))?;

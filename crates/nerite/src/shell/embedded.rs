@@ -1,6 +1,7 @@
 //! Runs the shell's statements on an engine in this process. No port is opened.
 
 use std::io::{self, Write};
+use std::path::Path;
 use std::sync::Arc;
 use std::thread;
 
@@ -26,8 +27,12 @@ pub struct Embedded {
 }
 
 impl Embedded {
-    pub fn open(config: EngineConfig, database: Option<String>) -> Result<Self, Failure> {
-        let mut first = Self::connect(Engine::open(config).map_err(Failure::fatal)?, true)?;
+    pub fn open(
+        folder: &Path,
+        config: EngineConfig,
+        database: Option<String>,
+    ) -> Result<Self, Failure> {
+        let mut first = Self::connect(Engine::open(folder, config).map_err(Failure::fatal)?, true)?;
         if let Some(name) = database {
             first.runtime.block_on(first.session.enter(&name)).map_err(Failure::of_statement)?;
         }

@@ -106,12 +106,11 @@ impl Target {
             )?);
         };
         let config = EngineConfig {
-            data_dir: data.0,
             memory_limit_bytes: memory_limit.map(|size| size.0),
             file_root: file_root.map(|root| root.0),
             root_password: None,
         };
-        Shell::new(Embedded::open(config, self.database)?)
+        Shell::new(Embedded::open(&data.0, config, self.database)?)
     }
 }
 

@@ -2,6 +2,7 @@
 //! would link the whole engine again.
 
 mod cancellation;
+mod cluster;
 mod durability;
 mod protocol;
 mod raw_client;

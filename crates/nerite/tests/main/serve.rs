@@ -38,14 +38,14 @@ fn a_flag_beats_a_variable_which_beats_the_file() {
 fn a_bad_setting_is_named_and_nothing_is_made() {
     let folder = TempDir::new().unwrap();
     fs::write(folder.path().join("typo.toml"), "mysql_prot = 1").unwrap();
-    fs::write(folder.path().join("s3.toml"), "data = 's3://bucket/db'").unwrap();
+    fs::write(folder.path().join("bucket.toml"), "data = 'gs://bucket/db'").unwrap();
     for (flag, value, reason) in [
         ("--bind", "0.0.0.0", "NERITE_ROOT_PASSWORD"),
-        ("--data", "s3://bucket/db", "s3:// is not supported"),
+        ("--data", "gs://bucket/db", "gs:// is not supported"),
         ("--tls-cert", "absent.pem", "--tls-key"),
         ("--memory-limit", "lots", "8GiB"),
         ("--config", "typo.toml", "unknown field `mysql_prot`"),
-        ("--config", "s3.toml", "s3:// is not supported"),
+        ("--config", "bucket.toml", "gs:// is not supported"),
         ("--config", "absent.toml", "absent.toml"),
     ] {
         let refused =

@@ -4,15 +4,23 @@
 //!
 //! `$TEMP` stands for a folder of the file's own, in its SQL and in its results. `local()` reads
 //! `tests/data`, except that in `tests/sql/lance` and `tests/sql/backup` the root is that folder.
+//!
+//! With `SLT_WORKERS=3`, every query is shared out among that many workers, on a folder or under
+//! `SLT_BUCKET=s3://..`. Rows may then come in any order unless the query says ORDER BY, and
+//! `skipif cluster` marks what holds only of one node.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::thread;
 
 use mysql::Conn;
 use parking_lot::Mutex;
-use sqllogictest::{DB, DBOutput, DefaultColumnType, Record, Runner};
+use sqllogictest::{
+    DB, DBOutput, DefaultColumnType, Normalizer, Record, Runner, default_validator,
+};
 
+use crate::cluster::start_cluster;
 use crate::support::{Client, Server};
 
 const DATABASE: &str = "slt";
@@ -73,9 +81,12 @@ fn failures_of(file: &Path) -> Vec<String> {
     let writes_files =
         ["sql/lance", "sql/backup"].iter().any(|name| file.starts_with(tests_folder().join(name)));
     let file_root = if writes_files { temp.path().to_owned() } else { tests_folder().join("data") };
-    let server = Server::start_with(|command| {
-        command.arg("--file-root").arg(&file_root);
-    });
+    let worker_count = std::env::var("SLT_WORKERS").map_or(0, |count| count.parse().unwrap());
+    let configure = |command: &mut Command| _ = command.arg("--file-root").arg(&file_root);
+    let (server, _workers) = match worker_count {
+        0 => (Server::start_with(configure), Vec::new()),
+        _ => start_cluster(worker_count, std::env::var("SLT_BUCKET").ok(), configure),
+    };
     server.connect().run(&format!("CREATE DATABASE {DATABASE}"));
     let mut runner = Runner::new(|| async {
         let client = Client(Conn::new(server.options().db_name(Some(DATABASE)))?);
@@ -84,6 +95,11 @@ fn failures_of(file: &Path) -> Vec<String> {
     let mut failures = Vec::new();
     for record in records.into_iter().take_while(|record| !matches!(record, Record::Halt { .. })) {
         let shown = record.to_string();
+        if worker_count > 0 {
+            runner.add_label("cluster");
+            let is_ordered = shown.to_uppercase().contains("ORDER BY");
+            runner.with_validator(if is_ordered { default_validator } else { in_any_order });
+        }
         match catch_unwind(AssertUnwindSafe(|| runner.run(record))) {
             Ok(Ok(_)) => {}
             Ok(Err(error)) => failures.push(error.display(false).to_string()),
@@ -93,10 +109,19 @@ fn failures_of(file: &Path) -> Vec<String> {
             }
         }
     }
-    if server.log().contains("panicked") {
-        failures.push(format!("{}: the server panicked\n{}", file.display(), server.log()));
+    for trouble in ["panicked", "was run again"].iter().filter(|it| server.log().contains(*it)) {
+        failures.push(format!("{}: something {trouble}\n{}", file.display(), server.log()));
     }
     failures
+}
+
+fn in_any_order(normalize: Normalizer, actual: &[Vec<String>], expected: &[String]) -> bool {
+    let actual = actual.iter().map(|row| row.iter().map(normalize).collect::<Vec<_>>().join(" "));
+    let (mut actual, mut expected): (Vec<_>, Vec<_>) =
+        (actual.collect(), expected.iter().map(normalize).collect());
+    actual.sort();
+    expected.sort();
+    actual == expected
 }
 
 #[test]

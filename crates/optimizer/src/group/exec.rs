@@ -88,6 +88,22 @@ impl GroupExec {
         }))
     }
 
+    /// The half that gives states. There must be no grouping sets.
+    pub(crate) fn first_phase(self) -> Self {
+        let schema = Arc::clone(&self.spec.state_schema);
+        let spec = Spec { output: Form::States, schema, ..Spec::clone(&self.spec) };
+        Self::new(Arc::new(spec), self.input)
+    }
+
+    /// The half that merges them.
+    pub(crate) fn second_phase(self, states: Plan) -> Self {
+        let group_by = self.spec.group_by.as_final();
+        Self::new(
+            Arc::new(Spec { input: Form::States, group_by, ..Spec::clone(&self.spec) }),
+            states,
+        )
+    }
+
     /// What an output column is of the input, if it is a key of every group.
     pub(crate) fn key(&self, column: usize) -> Option<&PhysicalExprRef> {
         let (key, _) = self.spec.group_by.expr().get(column)?;

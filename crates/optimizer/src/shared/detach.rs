@@ -5,14 +5,12 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNodeRecursion};
-use datafusion::datasource::provider_as_source;
 use datafusion::error::Result;
-use datafusion::logical_expr::{LogicalPlan, TableScan};
+use datafusion::logical_expr::LogicalPlan;
 use nerite_types::Error;
 
 use super::table::SharedTable;
 use super::{Definition, Shared, as_shared};
-use crate::build;
 
 /// A definition comes after those that it reads. `analyze` settles a plan's types.
 pub(crate) fn detach(
@@ -65,12 +63,7 @@ impl Detacher<'_> {
     fn reader(&mut self, copy: &Shared) -> Result<LogicalPlan> {
         let table = self.table(copy)?;
         self.scan_count += 1;
-        let name = format!("#shared{}", self.scan_count);
-        let name = datafusion::common::TableReference::bare(name);
-        let scan = TableScan::try_new(name, provider_as_source(table), None, vec![], None)?;
-        let pairs = scan.projected_schema.columns().into_iter().zip(copy.input.schema().columns());
-        let columns = pairs.map(|(kept, own)| build::named(kept.into(), &own)).collect();
-        build::project(LogicalPlan::TableScan(scan), columns)
+        table.reader(format!("#shared{}", self.scan_count), copy.input.schema())
     }
 
     fn table(&mut self, copy: &Shared) -> Result<Arc<SharedTable>> {

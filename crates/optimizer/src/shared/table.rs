@@ -5,15 +5,18 @@ use std::sync::{Arc, OnceLock};
 use arrow::datatypes::{Field, Schema, SchemaRef};
 use async_trait::async_trait;
 use datafusion::catalog::{Session, TableProvider};
-use datafusion::common::DFSchema;
-use datafusion::datasource::source_as_provider;
+use datafusion::common::{DFSchema, TableReference};
+use datafusion::datasource::{provider_as_source, source_as_provider};
 use datafusion::error::Result;
-use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableScan, TableType};
+use datafusion::logical_expr::{
+    Expr, LogicalPlan, TableProviderFilterPushDown, TableScan, TableType,
+};
 use datafusion::physical_plan::ExecutionPlan;
 use nerite_types::Error;
 
 use super::exec::{SharedExec, SharedRows};
 use super::narrow::is_plain_condition;
+use crate::build;
 use crate::estimate::Estimate;
 
 /// Its cells are filled in turn, as planning goes on.
@@ -36,6 +39,30 @@ impl SharedTable {
         });
         let schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
         Self { id, schema, kept: OnceLock::new(), estimate: OnceLock::new(), rows: OnceLock::new() }
+    }
+
+    /// A table for the result of `plan`, and a plan that reads it under the same names.
+    pub(crate) fn for_subquery(
+        number: usize,
+        plan: &LogicalPlan,
+    ) -> Result<(Arc<Self>, LogicalPlan)> {
+        /// Far above the binder's ids.
+        const FIRST_ID: u32 = 1_000_000;
+        let table = Arc::new(Self::new(FIRST_ID + number as u32, plan.schema()));
+        Ok((Arc::clone(&table), table.reader(format!("#subquery{number}"), plan.schema())?))
+    }
+
+    /// Gives the table's columns under the names in `names`. No other scan may have `scan_name`.
+    pub(super) fn reader(
+        self: Arc<Self>,
+        scan_name: String,
+        names: &DFSchema,
+    ) -> Result<LogicalPlan> {
+        let name = TableReference::bare(scan_name);
+        let scan = TableScan::try_new(name, provider_as_source(self), None, vec![], None)?;
+        let pairs = scan.projected_schema.columns().into_iter().zip(names.columns());
+        let columns = pairs.map(|(kept, own)| build::named(kept.into(), &own)).collect();
+        build::project(LogicalPlan::TableScan(scan), columns)
     }
 
     /// `None` if `scan` reads a table of another kind.

@@ -48,8 +48,9 @@ pub(crate) struct Packages {
 
 impl PackageHome {
     /// Unpacked zips were never synced, so none is trusted. No statement may have begun.
-    pub(crate) fn remove_leftovers(&self, state: &Snapshot) {
+    pub(crate) fn remove_leftovers(&self, state: Option<&Snapshot>) {
         remove_folder(&self.data_folder.join(UNPACKED_FOLDER));
+        let Some(state) = state else { return };
         let lists = state.all_functions().filter_map(|function| Requirements::of(function).ok()?);
         let in_use: HashSet<String> = lists.map(|list| name_prefix(&list)).collect();
         let environments = std::fs::read_dir(self.data_folder.join(ENVIRONMENT_FOLDER));

@@ -17,11 +17,7 @@ use super::watch::{Ending, Limits, watch};
 use crate::SchedulerConfig;
 use crate::backend::{Backend, Message, Request};
 
-/// The only backend of a single node.
-const BACKEND_ID: u64 = 1;
-
 pub(crate) struct Supervisor {
-    epoch: u64,
     launcher: Arc<Launcher>,
     attempts: Mutex<BTreeMap<Identity, Supervised>>,
 }
@@ -47,8 +43,6 @@ impl Supervisor {
         let SchedulerConfig { scratch_dir, worker_memory_bytes_max: memory_bytes_max } = config;
         remove_folder(&scratch_dir);
         Self {
-            // Positive as a BIGINT too.
-            epoch: rand::random::<u64>() >> 1,
             launcher: Arc::new(Launcher { program, scratch_dir, memory_bytes_max, outbox }),
             attempts: Mutex::default(),
         }
@@ -67,14 +61,8 @@ impl Supervisor {
 }
 
 impl Backend for Supervisor {
-    fn describe(&self) -> nerite_jobs::Backend {
-        nerite_jobs::Backend { id: BACKEND_ID, epoch: self.epoch }
-    }
-
     fn send(&self, request: &[u8]) -> Result<(), String> {
-        // The parser's own message might quote a credential.
-        let request: Request = serde_json::from_slice(request)
-            .map_err(|_| "the backend cannot read the build's request".to_owned())?;
+        let request = Request::decode(request)?;
         let identity = request.ticket.identity.clone();
         let must_stop = Arc::new(AtomicBool::new(false));
         let (launcher, flag) = (Arc::clone(&self.launcher), Arc::clone(&must_stop));

@@ -17,7 +17,7 @@ use datafusion::common::{Result as DataFusionResult, Statistics};
 use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableType};
 use datafusion::physical_plan::ExecutionPlan;
 use nerite_catalog::{ColumnId, TableColumn, TableSlice};
-use nerite_types::{Result, arrow_schema};
+use nerite_types::{Result, Share, arrow_schema};
 
 use self::exec::{SegmentScanExec, Source};
 use self::piece::Piece;
@@ -117,6 +117,9 @@ impl TableProvider for SegmentTable {
     ) -> DataFusionResult<Arc<dyn ExecutionPlan>> {
         // A statement is planned on a thread that may block, and another would slow a lookup.
         let mut pieces = self.pieces(Pruner::new(session, self, filters).as_ref())?;
+        if let Some(share) = session.config().get_extension::<Share>() {
+            pieces.retain(|piece| share.owns(piece.unit()));
+        }
         if let Some(limit) = limit.filter(|_| filters.is_empty()) {
             let mut rows_missing = limit;
             pieces.retain(|piece| {

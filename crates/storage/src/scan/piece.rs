@@ -65,6 +65,11 @@ impl Piece {
         &self.row_group.part.segment
     }
 
+    /// Names its row group, for sharing a table among workers.
+    pub(super) fn unit(&self) -> u64 {
+        self.segment().id.short().wrapping_add(self.row_group.index as u64)
+    }
+
     fn of(rows: Range<u32>, row_group: RowGroupRef, left_out: RowSet) -> Option<Self> {
         let row_count = count_without(rows.clone(), &left_out);
         (row_count > 0).then_some(Self { row_group, rows, left_out, row_count })

@@ -21,7 +21,7 @@ use nerite_catalog::{
 use nerite_types::{Column, Result, SqlType};
 use tempfile::TempDir;
 
-use crate::{Staged, Storage, WriteOptions};
+use crate::{Scans, Staged, Storage, WriteOptions};
 
 const CACHE_BYTES: u64 = 64 << 20;
 
@@ -29,6 +29,7 @@ const CACHE_BYTES: u64 = 64 << 20;
 struct Fixture {
     catalog: Arc<Catalog>,
     storage: Storage,
+    scans: Scans,
     session: SessionContext,
     folder: TempDir,
 }
@@ -42,8 +43,9 @@ impl Fixture {
         let catalog = Arc::new(Catalog::open(store)?);
         let session = SessionContext::new_with_config(config());
         let memory = Arc::clone(&session.runtime_env().memory_pool);
-        let storage = Storage::new(Arc::clone(&catalog), cache_bytes, memory)?;
-        Ok(Self { catalog, storage, session, folder })
+        let scans = Scans::new(Arc::clone(catalog.store()), cache_bytes, memory);
+        let storage = Storage::new(Arc::clone(&catalog), &scans);
+        Ok(Self { catalog, storage, scans, session, folder })
     }
 
     async fn new(columns: &[(&str, SqlType)]) -> Self {
@@ -101,7 +103,7 @@ impl Fixture {
         let visible = slice.table.definition.visible_columns();
         let visible: Vec<_> =
             visible.map(|column| datafusion::prelude::ident(&column.name)).collect();
-        session.register_table("raw", self.storage.provider(slice))?;
+        session.register_table("raw", self.scans.provider(slice))?;
         session.register_table("t", session.table("raw").await?.select(visible)?.into_view())?;
         Ok(session.sql(sql).await?.create_physical_plan().await?)
     }

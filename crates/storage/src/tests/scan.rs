@@ -135,7 +135,7 @@ async fn the_cache_gives_way_to_statements_and_then_fills_again() {
     fixture.insert("SELECT value FROM range(200000)").await;
     let decoded = || chunks_decoded(&fixture, "SELECT id FROM t");
     assert_eq!((decoded().await, decoded().await), (4, 0));
-    let statement = MemoryConsumer::new("test").register(&fixture.storage.memory());
+    let statement = MemoryConsumer::new("test").register(&fixture.scans.memory());
     statement.try_grow(CACHE_BYTES as usize / 2).unwrap();
     assert_eq!(decoded().await, 0);
     statement.try_grow(CACHE_BYTES as usize / 2).unwrap();

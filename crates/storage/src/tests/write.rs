@@ -105,7 +105,7 @@ async fn every_type_comes_back_unchanged_and_sorted_after_a_restart() {
     let sorted = [rows.slice(1, 1), rows.slice(0, 1), rows.slice(2, 1)];
     assert_eq!(read, [concat_batches(&schema, &sorted).unwrap()]);
     let statistics =
-        fixture.storage.provider(TableSlice::latest(fixture.table())).statistics().unwrap();
+        fixture.scans.provider(TableSlice::latest(fixture.table())).statistics().unwrap();
     for ((name, ty), column) in columns.iter().zip(statistics.column_statistics) {
         let expected = (!ty.is_nested() && !ty.is_float() && !ty.is_json()).then(|| ty.to_arrow());
         assert_eq!(column.max_value.get_value().map(|max| max.data_type()), expected, "{name}");

@@ -1,4 +1,5 @@
 mod external;
+mod takeover;
 
 use std::fs;
 use std::io;

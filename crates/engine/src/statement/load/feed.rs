@@ -49,7 +49,7 @@ impl Run {
                 &plan.format,
                 self.wanted_fields(plan, table)?,
                 body,
-                &self.engine().scratch_folder,
+                &self.engine().resources.spill_folder,
             )
             .await?;
             check_fields(plan, table, &upload, tally)?;
@@ -63,7 +63,7 @@ impl Run {
             let shaping =
                 Shaping { conversion: Conversion::of_load(schema, steps)?, table_columns, filter };
             let options = write_options(plan, table, given)?;
-            let context = self.engine().planner.task_context();
+            let context = self.engine().resources.planner.task_context();
             let mut writer = self.engine().storage.writer(Arc::clone(table), options, &context)?;
             match self.feed_load(&mut writer, upload, shaping, plan.filter_ratio_max, tally).await {
                 Ok(()) if is_durable => writer.finish_in_files().await,
@@ -115,7 +115,8 @@ impl Run {
         tally: &mut Tally,
     ) -> Result<()> {
         self.interrupt.python.lease(1).await?;
-        let mut shaped = shaping.of_all(upload.chunks, self.engine().planner.partitions() + 1);
+        let mut shaped =
+            shaping.of_all(upload.chunks, self.engine().resources.planner.partitions() + 1);
         while let Some(Shaped { parsed, converted, unselected_rows }) = shaped.try_next().await? {
             let Converted { batch, positions, mut bad_rows, coerced } = converted;
             let homeless =

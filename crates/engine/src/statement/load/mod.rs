@@ -127,7 +127,7 @@ impl Run {
             let _timer =
                 self.timer(self.state.variables.count("insert_timeout"), "SET insert_timeout");
             let body = self.watched(body, &progress.received_bytes);
-            self.upload = Some(Spooled::of(body, &self.engine().scratch_folder).await?);
+            self.upload = Some(Spooled::of(body, &self.engine().resources.spill_folder).await?);
             self.snapshot = self.engine().catalog.snapshot();
             self.write(write, name, references).boxed().await
         };

@@ -108,6 +108,8 @@ impl Run {
             resolved: Default::default(),
             first_run: None,
             upload: None,
+            began_at_nanos: self.began_at_nanos,
+            brief: None,
         }
     }
 

@@ -34,7 +34,7 @@ impl Run {
         rows: BoundRows,
     ) -> Result<Staged> {
         let staging = async {
-            let context = self.engine().planner.task_context();
+            let context = self.engine().resources.planner.task_context();
             let mut writer = self.engine().storage.writer(table, options, &context)?;
             match self.feed(&mut writer, rows).await {
                 Ok(()) => writer.finish().await,
@@ -88,7 +88,7 @@ impl Run {
         if let [Piece::Constant(batch)] = pieces.as_slice() {
             return Ok(stream::iter([conversion.apply(None, batch.clone())]).boxed());
         }
-        let partitions = self.engine().planner.partitions();
+        let partitions = self.engine().resources.planner.partitions();
         let mut sources = Vec::with_capacity(pieces.len());
         for piece in pieces {
             sources.push(self.unconverted(piece).await?);
