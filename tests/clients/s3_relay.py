@@ -1,4 +1,4 @@
-"""Stands between Nerite and the S3 server of the tests, and spoils the replies that a test picks."""
+"""Stands between Nerite and the S3 server of the tests, and spoils the replies that they pick."""
 
 import threading
 from contextlib import closing, contextmanager
