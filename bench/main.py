@@ -23,6 +23,7 @@ import pressure
 import python_functions
 import python_growth
 import python_latency
+import soak
 import startup
 import tpcds
 import tpch
@@ -50,6 +51,7 @@ SUITES = {
     "cluster": cluster.speed,
     "cluster-answers": cluster.answers,
     "startup": startup.run,
+    "soak": soak.run,
 }
 
 

@@ -1,3 +1,4 @@
+# shellcheck shell=bash
 # Sourced by the other scripts.
 
 # make_venv FOLDER REQUIREMENTS...: makes FOLDER a virtual environment that holds what the files

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pymysql
 from conftest import FREE_PORTS
+from support import records
 from workers import wait_until
 
 SECRET = "only-for-these-tests"
@@ -88,9 +89,8 @@ class Cluster:
         return self.add("serve", *FREE_PORTS, *flags, **environment)
 
     def worker(self, *flags, **environment):
-        return self.add(
-            "worker", "--join", self.nodes[0].addresses["cluster"], *flags, **environment
-        )
+        coordinator = self.nodes[0].addresses["cluster"]
+        return self.add("worker", "--http-port", "0", "--join", coordinator, *flags, **environment)
 
     def start(self, worker_count, *flags):
         """Gives a cursor in the new database `shop`. Every query is shared out, however small."""
@@ -104,12 +104,6 @@ class Cluster:
 
     def assert_no_query_was_run_again(self):
         assert "run again" not in self.coordinator.log.read_text()
-
-
-def records(cursor, sql):
-    cursor.execute(sql)
-    names = [column[0] for column in cursor.description]
-    return [dict(zip(names, row, strict=True)) for row in cursor.fetchall()]
 
 
 def backends(cursor):

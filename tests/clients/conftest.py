@@ -10,7 +10,9 @@ from pathlib import Path
 import lance
 import pymysql
 import pytest
+from lance_jobs import Pauses
 from loading import Web
+from seaweed import running_store
 
 FREE_PORTS = ["--mysql-port", "0", "--http-port", "0", "--flight-port", "0"]
 
@@ -95,6 +97,19 @@ def cursor(server):
 @pytest.fixture
 def web(server, cursor):
     return Web(server)
+
+
+@pytest.fixture(scope="module")
+def store(tmp_path_factory):
+    with running_store(tmp_path_factory.mktemp("weed")) as store:
+        yield store
+
+
+@pytest.fixture
+def pauses(no_outside_settings, tmp_path, monkeypatch):
+    """It must be asked for before `server`."""
+    monkeypatch.setenv("NERITE_TEST_PAUSES", str(tmp_path / "pauses"))
+    return Pauses(tmp_path / "pauses")
 
 
 class Lake:

@@ -5,6 +5,7 @@ import numpy as np
 import pyarrow as pa
 import pymysql
 import pytest
+from workers import wait_until
 
 DIMENSION = 8
 WORDS = ["wool socks", "red wool hat", "linen shirt", "socks of wool", "green kettle"]
@@ -34,6 +35,26 @@ def products(start, stop):
             "emb": column(embedding, pa.list_(pa.float32(), DIMENSION)),
         }
     )
+
+
+class Pauses:
+    """Holds a job at a step, in a server whose NERITE_TEST_PAUSES names `folder`."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        folder.mkdir()
+
+    def hold(self, step):
+        (self.folder / step).touch()
+
+    def reached(self, step):
+        """The process that is waiting there."""
+        (marker,) = wait_until(lambda: list(self.folder.glob(f"{step}.*")))
+        marker.unlink()
+        return int(marker.suffix[1:])
+
+    def release(self, step):
+        (self.folder / step).unlink()
 
 
 class Shop:

@@ -56,13 +56,27 @@ class Web:
         """Sends `data`, and leaves the request open."""
         connection = http.client.HTTPConnection(self.server.addresses["http"])
         connection.putrequest("PUT", f"/api/shop/{table}/_stream_load")
-        login = {"Authorization": b"Basic " + base64.b64encode(b"root:")}
+        login = {"Authorization": basic("root:")}
         for name, value in (
             headers | login | {"label": label, "Transfer-Encoding": "chunked"}
         ).items():
             connection.putheader(name, value)
         connection.endheaders(b"%x\r\n%s\r\n" % (len(data), data))
         return connection
+
+
+def request(node, path, method="GET", body=None, **headers):
+    """The status and the text of the reply."""
+    connection = http.client.HTTPConnection(node.addresses["http"], timeout=120)
+    connection.request(method, path, body, headers)
+    with connection.getresponse() as reply:
+        answer = reply.status, reply.read().decode()
+    connection.close()
+    return answer
+
+
+def basic(login):
+    return f"Basic {base64.b64encode(login.encode()).decode()}"
 
 
 def finish(connection):

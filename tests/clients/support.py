@@ -22,3 +22,9 @@ def refusal(cursor, sql):
 def rows(cursor, sql="SELECT * FROM t ORDER BY 1"):
     cursor.execute(sql)
     return list(cursor.fetchall())
+
+
+def records(cursor, sql):
+    cursor.execute(sql)
+    names = [column[0] for column in cursor.description]
+    return [dict(zip(names, row, strict=True)) for row in cursor.fetchall()]

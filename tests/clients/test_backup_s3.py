@@ -4,16 +4,10 @@ import uuid
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from seaweed import ACCESS_KEY, BUCKET, SECRET_KEY, running_store
+from seaweed import ACCESS_KEY, BUCKET, SECRET_KEY
 from support import one, refusal
 
 pytestmark = pytest.mark.system
-
-
-@pytest.fixture(scope="module")
-def store(tmp_path_factory):
-    with running_store(tmp_path_factory.mktemp("weed")) as store:
-        yield store
 
 
 @pytest.fixture

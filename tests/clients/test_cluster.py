@@ -10,9 +10,9 @@ import pyarrow as pa
 import pymysql
 import pytest
 import trustme
-from cluster import Cluster, backends, fill, plan, records
+from cluster import Cluster, backends, fill, plan
 from generated_queries import SEEDS, Generator, compare
-from support import one, refusal, rows
+from support import one, records, refusal, rows
 from test_zip_packages import TWICE, create, zipped
 from workers import children, scaled_sum, wait_until
 
@@ -307,3 +307,15 @@ def test_with_tls_the_nodes_take_nothing_else(cluster, tmp_path):
     cluster.assert_no_query_was_run_again()
     cluster.worker().logs("TLS on both or neither")
     assert len(backends(cursor)) == 3
+
+
+def test_a_profile_has_the_operators_of_each_worker(cluster):
+    cursor = cluster.start(2)
+    count = fill(cursor)
+    cursor.execute("SELECT /*+ SET_VAR(enable_profile = true) */ k, sum(n) FROM t GROUP BY k")
+    profile = "SELECT * FROM information_schema.query_profiles WHERE QUERY_ID = last_query_id()"
+    operators = records(cursor, profile)
+    nodes = {row["OPERATOR"] for row in operators if row["OPERATOR"].startswith("Node")}
+    assert nodes == {f"Node {worker.id}" for worker in cluster.workers}
+    scans = [row["ROW_COUNT"] for row in operators if row["OPERATOR"] == "SegmentScanExec"]
+    assert (len(scans), sum(scans)) == (2, count)

@@ -13,21 +13,15 @@ from urllib.request import Request, urlopen
 import lance
 import pymysql
 import pytest
-from cluster import Cluster, backends, fill, plan, records
+from cluster import Cluster, backends, fill, plan
 from lance_jobs import products
 from s3_relay import relay_to
-from seaweed import ACCESS_KEY, BUCKET, SECRET_KEY, running_store
-from support import one, rows
+from seaweed import ACCESS_KEY, BUCKET, SECRET_KEY
+from support import one, records, rows
 from test_lance_crashes import CREATE, Pauses
 from workers import wait_until
 
 pytestmark = pytest.mark.system
-
-
-@pytest.fixture(scope="module")
-def store(tmp_path_factory):
-    with running_store(tmp_path_factory.mktemp("weed")) as store:
-        yield store
 
 
 def keys(store):

@@ -19,30 +19,6 @@ CREATE = "CREATE INDEX i ON t (emb) USING IVF_FLAT PROPERTIES ('num_partitions' 
 CREATE_SCALAR = "CREATE INDEX i ON t (price) USING BTREE"
 
 
-class Pauses:
-    def __init__(self, folder):
-        self.folder = folder
-        folder.mkdir()
-
-    def hold(self, step):
-        (self.folder / step).touch()
-
-    def reached(self, step):
-        """The process that is waiting there."""
-        (marker,) = wait_until(lambda: list(self.folder.glob(f"{step}.*")))
-        marker.unlink()
-        return int(marker.suffix[1:])
-
-    def release(self, step):
-        (self.folder / step).unlink()
-
-
-@pytest.fixture
-def pauses(no_outside_settings, tmp_path, monkeypatch):
-    monkeypatch.setenv("NERITE_TEST_PAUSES", str(tmp_path / "pauses"))
-    return Pauses(tmp_path / "pauses")
-
-
 @pytest.fixture
 def shop(pauses, server, tmp_path):
     return Shop(server, tmp_path / "lake")

@@ -9,15 +9,9 @@ import pymysql
 import pytest
 from lance.namespace import DirectoryNamespace
 from rest_service import rest_service
-from seaweed import ACCESS_KEY, BUCKET, SECRET_KEY, running_store
+from seaweed import ACCESS_KEY, BUCKET, SECRET_KEY
 
 pytestmark = pytest.mark.system
-
-
-@pytest.fixture(scope="module")
-def store(tmp_path_factory):
-    with running_store(tmp_path_factory.mktemp("weed")) as store:
-        yield store
 
 
 @pytest.fixture

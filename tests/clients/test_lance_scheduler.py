@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from lance_jobs import Shop
-from test_lance_crashes import Pauses, has_ended, start_and_hold
+from test_lance_crashes import has_ended, start_and_hold
 from workers import children, wait_until
 
 LISTED = [
@@ -21,12 +21,6 @@ DETAILED = [
     *("AdmittedDatasetVersion", "SchemaContractVersion", "Revision", "ForceNote", "ForceWarning"),
     *("IfNotExists", "IfExists", "IndexType", "ColumnName"),
 ]
-
-
-@pytest.fixture
-def pauses(no_outside_settings, tmp_path, monkeypatch):
-    monkeypatch.setenv("NERITE_TEST_PAUSES", str(tmp_path / "pauses"))
-    return Pauses(tmp_path / "pauses")
 
 
 @pytest.fixture

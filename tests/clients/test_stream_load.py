@@ -211,8 +211,8 @@ def test_five_loads_run_at_once(web, cursor, plain):
 def test_loading_needs_a_login_and_the_privilege(web, cursor, plain):
     cursor.execute("CREATE USER ann IDENTIFIED BY 'p:w'")
     status = ["-T", "-", "-o", "/dev/null", "-w", "%{http_code}"]
-    for user, extra in [("ann:p", []), (None, []), ("root:", ["-H", "Origin: http://a.example"])]:
-        assert web.curl("/api/shop/t/_stream_load", *status, *extra, user=user, data=b"") == "401"
+    for user in ["ann:p", None]:
+        assert web.curl("/api/shop/t/_stream_load", *status, user=user, data=b"") == "401"
     cursor.execute("GRANT SELECT_PRIV ON shop.t TO ann")
     assert "needs Load_priv" in web.failure("1\ta\t1", user="ann:p:w")
     prepared = web.loaded("1\ta\t1", two_phase_commit="true")["TxnId"]

@@ -26,6 +26,20 @@ def scaled_sum(factor, pause="", replace=""):
     return SCALED_SUM.format(factor=factor, pause=pause, replace=replace)
 
 
+def create_gate(cursor, folder):
+    """`gate(n)` gives n once the file `open` exists, and makes `reached` as it begins to wait."""
+    cursor.execute(f"""CREATE FUNCTION gate(BIGINT) RETURNS BIGINT AS $$
+import pathlib, time
+def gate(n):
+    folder = pathlib.Path({str(folder)!r})
+    (folder / "reached").touch()
+    while not (folder / "open").exists():
+        time.sleep(0.02)
+    return n
+$$""")
+    return folder / "reached", folder / "open"
+
+
 def query_alone(server, query):
     """On a connection of its own, so that it can run in another thread."""
     with server.connect(database="shop") as connection, connection.cursor() as cursor:

@@ -12,7 +12,7 @@ use nerite_catalog::jobs::Backend;
 use nerite_catalog::{CatchUp, FunctionId};
 use nerite_python::Usage;
 use nerite_scheduler::Visit;
-use nerite_types::{Error, Result};
+use nerite_types::{Error, OperatorProfile, Result};
 use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -61,6 +61,8 @@ pub(crate) struct Heartbeat {
     /// The epoch of the lease's holder, as the node read it in its own storage.
     pub(crate) term: u64,
     pub(crate) holds: Leftovers,
+    /// It finishes its tasks, and wants no more.
+    pub(crate) is_draining: bool,
 }
 
 /// What a worker holds on to, or, in the answer, the part of that which it should let go.
@@ -90,13 +92,19 @@ pub(crate) struct Note {
     pub(crate) bytes: u64,
     /// With their metrics, for EXPLAIN ANALYZE.
     pub(crate) operators: Option<String>,
+    /// Filled whenever `operators` is.
+    pub(crate) profile: Vec<OperatorProfile>,
     pub(crate) python: Vec<(FunctionId, Usage)>,
 }
 
 impl Note {
+    /// Below the stage and the node.
+    pub(crate) const OPERATOR_DEPTH: usize = 2;
+
     pub(crate) fn new(stage: usize, node: u64, is_analyzed: bool) -> Self {
         let operators = is_analyzed.then(String::new);
-        Self { stage, node, failure: None, rows: 0, bytes: 0, operators, python: Vec::new() }
+        let (profile, python) = Default::default();
+        Self { stage, node, failure: None, rows: 0, bytes: 0, operators, profile, python }
     }
 }
 

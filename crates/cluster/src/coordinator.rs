@@ -106,12 +106,12 @@ impl Coordinator {
     }
 
     async fn hear(&self, heartbeat: Heartbeat, caller: IpAddr) -> Result<Leftovers> {
-        let Heartbeat { node, role, version, host, port, term, mut holds } = heartbeat;
+        let Heartbeat { node, role, version, host, port, term, mut holds, is_draining } = heartbeat;
         if term != self.node.epoch {
             return Err(cluster_error("its lease is not in this node's --data"));
         }
         let host = host.unwrap_or_else(|| caller.to_string());
-        let mut member = Member::new(node, role, host, port, version);
+        let mut member = Member { is_draining, ..Member::new(node, role, host, port, version) };
         if role == Role::Worker && self.members.problem_of(&member).is_some() {
             member.fault = self.fault_of(&member).await;
         }

@@ -1,6 +1,7 @@
 //! How a worker or a standby finds the coordinator, and stays with it.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use nerite_types::{Error, Result};
@@ -23,12 +24,13 @@ pub(crate) struct Follower {
     coordinator: Mutex<Option<(String, u64)>>,
     /// What was last logged, so that it is not said every second.
     complaint: Mutex<Option<Error>>,
+    pub(crate) is_draining: AtomicBool,
 }
 
 impl Follower {
     pub(crate) fn new(node: Arc<Node>, link: Link, addresses: Vec<String>) -> Self {
-        let (coordinator, complaint) = Default::default();
-        Self { node, caller: Caller::new(link), addresses, coordinator, complaint }
+        let (coordinator, complaint, is_draining) = Default::default();
+        Self { node, caller: Caller::new(link), addresses, coordinator, complaint, is_draining }
     }
 
     pub(crate) async fn stand_by(self) {
@@ -41,6 +43,12 @@ impl Follower {
     pub(crate) fn coordinator(&self) -> Result<(String, u64)> {
         let known = self.coordinator.lock().clone();
         known.ok_or_else(|| cluster_error("the worker has not joined a coordinator yet"))
+    }
+
+    /// Why its last heartbeat was not taken.
+    pub(crate) fn complaint(&self) -> Option<Error> {
+        let complaint = self.complaint.lock().clone();
+        complaint.or_else(|| self.coordinator().err())
     }
 
     pub(crate) async fn call<T: DeserializeOwned>(&self, call: &Call, time: Duration) -> Result<T> {
@@ -62,6 +70,7 @@ impl Follower {
                 port: self.node.port().unwrap_or_default(),
                 term,
                 holds: holds(),
+                is_draining: self.is_draining.load(Ordering::Relaxed),
             });
             let answer = self.caller.call(&address, &heartbeat, HEARTBEAT_TIME_MAX).await?;
             if self.complaint.lock().take().is_some() || self.coordinator().is_err() {

@@ -30,6 +30,7 @@ pub struct Member {
     pub(crate) heard_at: Instant,
     /// Why it is given no work, although its heartbeats arrive.
     pub(crate) fault: Option<String>,
+    pub is_draining: bool,
 }
 
 /// The workers of one statement, in the order of its tasks. Never empty.
@@ -42,7 +43,17 @@ pub(crate) struct Members(Mutex<BTreeMap<u64, Member>>);
 impl Member {
     pub(crate) fn new(node: Backend, role: Role, host: String, port: u16, version: String) -> Self {
         let (last_heartbeat, heard_at) = (now(), Instant::now());
-        Self { node, role, host, port, version, last_heartbeat, heard_at, fault: None }
+        Self {
+            node,
+            role,
+            host,
+            port,
+            version,
+            last_heartbeat,
+            heard_at,
+            fault: None,
+            is_draining: false,
+        }
     }
 
     /// `None` if it is alive.
@@ -76,7 +87,9 @@ impl Members {
 
     pub(crate) fn team(&self) -> Option<Team> {
         let members = self.0.lock();
-        let works = |member: &&Member| member.role == Role::Worker && member.problem().is_none();
+        let works = |member: &&Member| {
+            member.role == Role::Worker && !member.is_draining && member.problem().is_none()
+        };
         let workers: Vec<_> = members.values().filter(works).cloned().collect();
         (!workers.is_empty()).then_some(Team(workers))
     }

@@ -13,7 +13,7 @@ use futures::FutureExt;
 use nerite_catalog::{Catalog, Snapshot};
 use nerite_optimizer::{ExchangeExec, Optimized, Planner, RowSource};
 use nerite_python::StatementCalls;
-use nerite_types::{Error, ErrorKind, Result};
+use nerite_types::{Error, ErrorKind, OperatorProfile, Result};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
@@ -70,7 +70,7 @@ impl Statement {
         team: Team,
         (assignment, snapshot): (Assignment, Arc<Snapshot>),
         (planner, plans, root): (&Planner, &Optimized, &Plan),
-        python: StatementCalls,
+        (python, context): (StatementCalls, Arc<TaskContext>),
     ) -> Result<Self> {
         let position =
             snapshot.position().ok_or_else(|| Error::internal("a draft cannot travel"))?;
@@ -96,7 +96,7 @@ impl Statement {
             team,
             digest: digest(plans),
             python,
-            context: planner.task_context(),
+            context,
             own_stages: Mutex::new(own_stages),
             notes: Mutex::default(),
             ended: CancellationToken::new(),
@@ -135,6 +135,26 @@ impl Statement {
             }
         }
         text
+    }
+
+    /// Once it has been analyzed: each stage, its tasks that have ended, and their operators.
+    pub fn profile(&self) -> Vec<OperatorProfile> {
+        let (mut profile, notes) = (Vec::new(), self.running.notes.lock());
+        for (number, (heading, _)) in self.stages.iter().enumerate().rev() {
+            let (name, detail) = (format!("Stage {number}"), heading.clone());
+            profile.push(OperatorProfile { name, detail, ..OperatorProfile::default() });
+            for note in notes.iter().filter(|note| note.stage == number) {
+                profile.push(OperatorProfile {
+                    depth: 1,
+                    name: format!("Node {}", note.node),
+                    detail: format!("sent_bytes={}", note.bytes),
+                    rows: Some(note.rows),
+                    nanos: None,
+                });
+                profile.extend_from_slice(&note.profile);
+            }
+        }
+        profile
     }
 }
 

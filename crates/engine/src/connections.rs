@@ -5,17 +5,16 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, Weak};
 
 use nerite_binder::Place;
-use nerite_catalog::{Micros, now};
+use nerite_catalog::{Micros, UserId, now};
 use nerite_system::Process;
 use nerite_types::{Error, ErrorKind, Result};
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
-use uuid::Uuid;
 
 use crate::access::Caller;
-use crate::interrupt::Interrupt;
+use crate::interrupt::{Interrupt, cancelled};
 
-/// How much of a statement SHOW FULL PROCESSLIST shows.
+/// How much of a statement SHOW FULL PROCESSLIST and the history show.
 const KEPT_TEXT_BYTES_MAX: usize = 4 << 10;
 
 #[derive(Default)]
@@ -39,8 +38,8 @@ struct Activity {
     running: Vec<Weak<Interrupt>>,
     /// Of the last statement.
     text: String,
-    query_id: Option<Uuid>,
-    query_id_before: Option<Uuid>,
+    query_id: Option<String>,
+    query_id_before: Option<String>,
     began_at: Micros,
     place: Place,
 }
@@ -60,14 +59,19 @@ impl Connection {
         let mut activity = self.activity.lock();
         activity.running.retain(|earlier| earlier.strong_count() > 0);
         activity.running.push(Arc::downgrade(interrupt));
-        text[..text.floor_char_boundary(KEPT_TEXT_BYTES_MAX)].clone_into(&mut activity.text);
+        kept_text(text).clone_into(&mut activity.text);
         activity.began_at = now();
-        activity.query_id_before = activity.query_id.replace(Uuid::new_v4());
+        activity.query_id_before = activity.query_id.replace(interrupt.meter.query_id.clone());
     }
 
     /// Of the statement before the one that is running.
     pub(crate) fn last_query_id(&self) -> Option<String> {
-        self.activity.lock().query_id_before.map(query_id_text)
+        self.activity.lock().query_id_before.clone()
+    }
+
+    /// Of the statement that began last.
+    pub(crate) fn query_id(&self) -> Option<String> {
+        self.activity.lock().query_id.clone()
     }
 
     pub(crate) fn note_place(&self, place: &Place) {
@@ -75,8 +79,15 @@ impl Connection {
     }
 
     pub(crate) fn cancel_statement(&self) {
-        let running = Vec::from_iter(self.activity.lock().running.iter().filter_map(Weak::upgrade));
-        running.iter().for_each(|interrupt| interrupt.cancel());
+        self.raise(&cancelled());
+    }
+
+    pub(crate) fn raise(&self, reason: &Error) {
+        self.running().iter().for_each(|interrupt| interrupt.raise(reason.clone()));
+    }
+
+    fn running(&self) -> Vec<Arc<Interrupt>> {
+        self.activity.lock().running.iter().filter_map(Weak::upgrade).collect()
     }
 
     pub(crate) fn kill(&self) {
@@ -98,17 +109,15 @@ impl Connection {
             catalog: activity.place.catalog().to_owned(),
             database: activity.place.database().map(str::to_owned),
             active_at: activity.began_at.max(self.logged_in_at),
-            query_id: activity.query_id.map(query_id_text),
+            query_id: activity.query_id.clone(),
             statement: running.is_some().then(shown),
             is_queued: running.is_some_and(|it| it.is_queued.load(Ordering::Relaxed)),
         }
     }
 }
 
-/// As Doris writes it.
-fn query_id_text(id: Uuid) -> String {
-    let (high, low) = id.as_u64_pair();
-    format!("{high:x}-{low:x}")
+pub(crate) fn kept_text(statement: &str) -> &str {
+    &statement[..statement.floor_char_boundary(KEPT_TEXT_BYTES_MAX)]
 }
 
 impl Connections {
@@ -136,6 +145,19 @@ impl Connections {
         let found = u32::try_from(id).ok().and_then(|id| self.open.lock().get(&id).cloned());
         found.ok_or_else(|| {
             let message = format!("Unknown thread id: {id}; SHOW PROCESSLIST lists the sessions");
+            Error::new(ErrorKind::UnknownConnection, message)
+        })
+    }
+
+    /// A running statement, and whose it is.
+    pub(crate) fn statement(&self, query_id: &str) -> Result<(UserId, Arc<Interrupt>)> {
+        let found = self.all().into_iter().find_map(|connection| {
+            let mut running = connection.running().into_iter();
+            Some((connection.caller.id, running.find(|it| it.meter.query_id == query_id)?))
+        });
+        found.ok_or_else(|| {
+            let message =
+                format!("Unknown query id: {query_id}; SHOW PROCESSLIST lists those that run");
             Error::new(ErrorKind::UnknownConnection, message)
         })
     }

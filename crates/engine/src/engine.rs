@@ -16,7 +16,10 @@ use parking_lot::Mutex;
 
 use crate::admission::Admission;
 use crate::connections::Connections;
+use crate::drain::Drain;
+use crate::history::History;
 use crate::loads::Loads;
+use crate::monitor::StatementCounts;
 use crate::refresher::Refresher;
 use crate::resources::Resources;
 
@@ -40,6 +43,9 @@ pub struct Engine {
     pub(crate) admission: Admission,
     pub(crate) scheduler: Arc<Scheduler>,
     pub(crate) connections: Connections,
+    pub(crate) history: History,
+    pub(crate) statement_counts: StatementCounts,
+    pub(crate) drain: Drain,
     pub(crate) refresher: Refresher,
     pub(crate) file_root: Option<PathBuf>,
     pub(crate) loads: Arc<Loads>,
@@ -105,7 +111,7 @@ impl Engine {
     /// Cancels every statement and stops every worker. Whatever was acknowledged is already safe.
     pub fn shut_down(&self) {
         self.refresher.stop();
-        self.connections.all().iter().for_each(|connection| connection.cancel_statement());
+        self.interrupt_all();
         self.resources.python.shut_down();
         self.scheduler.shut_down();
     }
@@ -135,6 +141,9 @@ impl Engine {
             admission: Admission::new(resources.scans.memory(), resources.statement_bytes),
             scheduler: Arc::new(scheduler),
             connections: Connections::default(),
+            history: History::default(),
+            statement_counts: StatementCounts::new(),
+            drain: Drain::default(),
             refresher: Refresher::default(),
             file_root: config.file_root,
             loads: Arc::default(),

@@ -10,6 +10,8 @@ use nerite_python::StatementCalls;
 use nerite_types::{Error, ErrorKind, Result};
 use tokio_util::sync::CancellationToken;
 
+use crate::history::Meter;
+
 pub(crate) struct Interrupt {
     reason: OnceLock<Error>,
     token: CancellationToken,
@@ -18,12 +20,13 @@ pub(crate) struct Interrupt {
     /// While it waits for memory.
     pub(crate) is_queued: AtomicBool,
     pub(crate) python: StatementCalls,
+    pub(crate) meter: Arc<Meter>,
 }
 
 impl Interrupt {
-    pub(crate) fn new(python: StatementCalls) -> Arc<Self> {
+    pub(crate) fn new(python: StatementCalls, meter: Arc<Meter>) -> Arc<Self> {
         let (reason, token, flag, is_queued) = Default::default();
-        Arc::new(Self { reason, token, flag, is_queued, python })
+        Arc::new(Self { reason, token, flag, is_queued, python, meter })
     }
 
     /// Only the first reason is kept.
@@ -36,7 +39,7 @@ impl Interrupt {
     }
 
     pub(crate) fn cancel(&self) {
-        self.raise(Error::new(ErrorKind::Cancelled, "Query execution was interrupted"));
+        self.raise(cancelled());
     }
 
     /// Resolves with the reason, once there is one.
@@ -54,6 +57,10 @@ impl Interrupt {
             (None, None) => Err(no_reason()),
         }
     }
+}
+
+pub(crate) fn cancelled() -> Error {
+    Error::new(ErrorKind::Cancelled, "Query execution was interrupted")
 }
 
 fn no_reason() -> Error {

@@ -2,15 +2,17 @@
 
 use std::sync::Arc;
 
+use futures::{FutureExt, TryFutureExt};
 use nerite_catalog::CATALOG_NAME;
 use nerite_ingest::Body;
 use nerite_syntax::ast::{self, TransferStatement};
-use nerite_system::LoadRecord;
+use nerite_system::{LoadRecord, StatementKind};
 use nerite_types::{Access, Column, Error, Level, Privilege, Result};
 use tokio::sync::oneshot;
 
 use crate::access::Rights;
 use crate::loads::{LoadName, LoadState};
+use crate::response::Done;
 use crate::statement::{LoadJob, Run};
 use crate::{Engine, Response, Session, Statement};
 
@@ -53,7 +55,7 @@ impl Session {
     pub async fn stream_load(&mut self, request: LoadRequest, body: Body) -> Result<LoadReport> {
         let text = format!("Stream Load into {}.{}", request.database, request.table);
         let job = LoadJob::stream_load(request);
-        self.perform(&text, |run| run.load(job, body)).await
+        self.perform(&text, |run| run.load(job, body).map(Ok)).await
     }
 
     /// For LOAD DATA. `body` is first read once the statement has been checked.
@@ -64,7 +66,7 @@ impl Session {
     ) -> Result<Response> {
         self.clear_warnings();
         let Statement { tree, text, .. } = statement;
-        let done = self.perform(text, |run| run.load_data(tree, body)).await??;
+        let done = self.perform(text, |run| run.load_data(tree, body)).await?;
         Ok(Response::Done { affected_rows: done.affected_rows, info: done.info })
     }
 
@@ -75,7 +77,7 @@ impl Session {
         let Some(Statement { tree: ast::Statement::Write(write), .. }) = statement else {
             return Err(Error::invalid("sql must be one INSERT .. SELECT .. FROM http_stream(..)"));
         };
-        self.perform(sql, |run| run.insert_from_stream(write, body)).await?
+        self.perform(sql, |run| run.insert_from_stream(write, body)).await
     }
 
     /// The second phase. Gives the load's id.
@@ -86,7 +88,7 @@ impl Session {
         commits: bool,
     ) -> Result<i64> {
         let text = if commits { "Commit a load" } else { "Abort a load" };
-        self.perform(text, |run| run.end_load(database, name, commits)).await?
+        self.perform(text, |run| run.end_load(database, name, commits)).await
     }
 
     pub fn load_state(&self, database: &str, label: String) -> Result<Option<LoadState>> {
@@ -121,16 +123,15 @@ impl Session {
     async fn perform<T, Work>(&mut self, text: &str, work: impl FnOnce(Run) -> Work) -> Result<T>
     where
         T: Send + 'static,
-        Work: Future<Output = T> + Send + 'static,
+        Work: Future<Output = Result<T>> + Send + 'static,
     {
         let (sender, outcome) = oneshot::channel();
-        self.respond(text, |core, interrupt, _| {
-            let work = work(Run::new(core, interrupt));
-            async move {
-                // Sending fails only if the client has gone.
-                let _ = sender.send(work.await);
-                Ok(Default::default())
-            }
+        self.respond(text, Some(StatementKind::Load), |core, interrupt, _| {
+            // Sending fails only if the client has gone.
+            work(Run::new(core, interrupt)).map_ok(|value| {
+                let _ = sender.send(value);
+                Done::default()
+            })
         })
         .await?;
         outcome.await.map_err(Error::internal)

@@ -3,10 +3,13 @@
 use std::net::IpAddr;
 use std::sync::Arc;
 
+use base64::Engine as _;
+use base64::engine::general_purpose::STANDARD_NO_PAD;
 use nerite_catalog::{Password, User, UserId};
 use nerite_types::{Error, ErrorKind, Result};
 
 use crate::access::Caller;
+use crate::drain::shutting_down;
 use crate::{Engine, Session};
 
 #[derive(Debug, Clone)]
@@ -14,6 +17,26 @@ pub struct Login {
     pub connection_id: u32,
     pub user: String,
     pub address: IpAddr,
+}
+
+/// A user and a password, as HTTP's Basic scheme sends them.
+pub struct Credentials {
+    pub user: String,
+    pub password: String,
+}
+
+impl Credentials {
+    pub fn decode(encoded: &str) -> Option<Self> {
+        // Some clients pad, and some do not.
+        let bytes = STANDARD_NO_PAD.decode(encoded.trim().trim_end_matches('=')).ok()?;
+        let (user, password) = str::from_utf8(&bytes).ok()?.split_once(':')?;
+        Some(Self { user: user.to_owned(), password: password.to_owned() })
+    }
+
+    pub fn connect(self, engine: &Arc<Engine>, address: IpAddr) -> Result<Session> {
+        let login = Login { connection_id: engine.next_connection_id(), user: self.user, address };
+        engine.connect(login, Proof::Text(&self.password))
+    }
 }
 
 /// How a client shows that it knows a password. Empty text or bytes say that there is none.
@@ -55,6 +78,9 @@ impl Engine {
 
     /// The error is the same whether the name or the password is wrong.
     pub fn connect(self: &Arc<Self>, login: Login, proof: Proof) -> Result<Session> {
+        if self.is_draining() {
+            return Err(shutting_down());
+        }
         let address = login.address.to_canonical();
         let is_admitted = |user: &User| {
             let is_open_root = user.id == UserId::ROOT && user.password.is_none();

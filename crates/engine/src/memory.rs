@@ -1,6 +1,8 @@
 //! How much memory the server may use, and how it is shared out.
 
+use std::collections::BTreeSet;
 use std::fs;
+use std::path::{Path, PathBuf};
 
 const DEFAULT_PERCENT: u64 = 70;
 const STATEMENT_PERCENT: u64 = 70;
@@ -9,9 +11,9 @@ const CACHE_PERCENT: u64 = 90;
 const LANCE_CACHE_PERCENT: u64 = 20;
 /// Assumed if the system will not say.
 const FALLBACK_BYTES: u64 = 4 << 30;
-/// Where cgroups version 2 and version 1 keep a container's limit.
-const CGROUP_LIMIT_FILES: [&str; 2] =
-    ["/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"];
+/// Where cgroups version 2 and version 1 are mounted, and the file that holds a limit there.
+const CGROUP_LIMITS: [(&str, &str); 2] =
+    [("/sys/fs/cgroup", "memory.max"), ("/sys/fs/cgroup/memory", "memory.limit_in_bytes")];
 
 pub(crate) struct MemoryBudget {
     /// Whatever statements take comes out of this.
@@ -46,8 +48,32 @@ fn available_bytes() -> u64 {
         (Ok(pages), Ok(page_bytes)) => pages.saturating_mul(page_bytes),
         _ => FALLBACK_BYTES,
     };
-    let limits = CGROUP_LIMIT_FILES
-        .iter()
-        .filter_map(|path| fs::read_to_string(path).ok()?.trim().parse().ok());
+    let files = limit_files(&fs::read_to_string("/proc/self/cgroup").unwrap_or_default());
+    let limits = files.iter().filter_map(|path| fs::read_to_string(path).ok()?.trim().parse().ok());
     limits.fold(machine, u64::min)
+}
+
+/// Of the process's own group, such as a systemd unit's, and of each above it, up to a container's.
+fn limit_files(groups: &str) -> BTreeSet<PathBuf> {
+    let own = groups.lines().filter_map(|line| match line.split_once(':')?.1.split_once(":/")? {
+        ("" | "memory", group) => Some(group),
+        _ => None,
+    });
+    let groups = own.chain([""]).flat_map(|group| Path::new(group).ancestors());
+    let files = |group| CGROUP_LIMITS.map(|(root, name)| Path::new(root).join(group).join(name));
+    groups.flat_map(files).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_limits_of_a_unit_and_of_its_slice_count() {
+        let files = limit_files("3:cpu:/other\n0::/system.slice/nerite.service\n");
+        let has = |path: &str| files.contains(&Path::new("/sys/fs/cgroup").join(path));
+        assert!(has("system.slice/nerite.service/memory.max") && has("system.slice/memory.max"));
+        assert!(has("memory.max") && has("memory/memory.limit_in_bytes"));
+        assert!(!has("other/memory.max"));
+    }
 }

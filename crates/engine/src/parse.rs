@@ -31,6 +31,10 @@ impl<'a> Statement<'a> {
         Self { tree, text, parameters: Vec::new(), dialect: Dialect::default() }
     }
 
+    pub fn text(&self) -> &'a str {
+        self.text
+    }
+
     pub(crate) fn written(&self) -> Written {
         let (text, parameters) = (self.text.to_owned(), self.parameters.clone());
         Written { text, parameters, pipes_as_concat: self.dialect.pipes_as_concat }

@@ -1,11 +1,17 @@
 //! What a statement gives back, and the channel between the task that runs it and the protocol.
 
+use std::sync::Arc;
+
 use arrow::array::RecordBatch;
+use futures::FutureExt;
+use futures::future::OptionFuture;
 use nerite_system::Listing;
 use nerite_types::{Column, Error, Result};
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::{JoinError, JoinHandle};
 
+use crate::Busy;
+use crate::history::Meter;
 use crate::interrupt::CancelOnDrop;
 
 /// A statement waits when its client is this far behind.
@@ -22,7 +28,8 @@ pub struct Rows {
     batches: mpsc::Receiver<RecordBatch>,
     /// `None` once it has ended.
     task: Option<Task>,
-    _cancel: CancelOnDrop,
+    cancel: CancelOnDrop,
+    _busy: Busy,
 }
 
 /// How a statement ended, if it had no rows to show.
@@ -36,25 +43,28 @@ type Task = JoinHandle<Result<Done>>;
 type Header = (Vec<Column>, mpsc::Receiver<RecordBatch>);
 
 /// The statement's end of the channel. One that has no rows to show never opens it.
-pub(crate) struct Output(oneshot::Sender<Header>);
+pub(crate) struct Output(oneshot::Sender<Header>, Arc<Meter>);
 
-pub(crate) struct RowSender(mpsc::Sender<RecordBatch>);
+pub(crate) struct RowSender(mpsc::Sender<RecordBatch>, Arc<Meter>);
 
 impl Response {
     /// Runs `statement` as a task of `threads`, until it has rows to show or has ended.
     pub(crate) async fn of<Statement>(
         threads: &tokio::runtime::Handle,
-        cancel: CancelOnDrop,
+        meter: Arc<Meter>,
+        (cancel, busy): (CancelOnDrop, Busy),
         statement: impl FnOnce(Output) -> Statement,
     ) -> Result<Self>
     where
         Statement: Future<Output = Result<Done>> + Send + 'static,
     {
         let (output, header) = oneshot::channel();
-        let task = threads.spawn(statement(Output(output)));
+        // A commit goes on when its client has gone, and a drain waits for it.
+        let own = busy.clone();
+        let task = threads.spawn(statement(Output(output, meter)).inspect(|_| drop(own)));
         Ok(match header.await {
             Ok((columns, batches)) => {
-                Self::Rows(Rows { columns, batches, task: Some(task), _cancel: cancel })
+                Self::Rows(Rows { columns, batches, task: Some(task), cancel, _busy: busy })
             }
             Err(_) => {
                 let Done { affected_rows, info } = outcome(task.await)?;
@@ -75,6 +85,13 @@ impl Rows {
         self.task = None;
         outcome(ended).map(|_| None)
     }
+
+    /// Cancels the statement, and waits until it has ended.
+    pub async fn stop(self) {
+        let Self { batches, task, cancel, .. } = self;
+        drop((cancel, batches));
+        OptionFuture::from(task).await;
+    }
 }
 
 impl Output {
@@ -82,7 +99,7 @@ impl Output {
         let (sender, batches) = mpsc::channel(BATCHES_AHEAD_MAX);
         // With nobody listening, the first batch fails to send.
         let _ = self.0.send((columns, batches));
-        RowSender(sender)
+        RowSender(sender, self.1)
     }
 
     pub(crate) async fn show(self, listing: Listing) {
@@ -93,7 +110,8 @@ impl Output {
 impl RowSender {
     /// Whether anybody still wants rows.
     pub(crate) async fn send(&self, batch: RecordBatch) -> bool {
-        self.0.send(batch).await.is_ok()
+        let count = batch.num_rows() as u64;
+        self.0.send(batch).await.inspect(|()| self.1.add_rows(count)).is_ok()
     }
 }
 
@@ -113,7 +131,9 @@ mod tests {
     where
         Statement: Future<Output = Result<Done>> + Send + 'static,
     {
-        Response::of(&tokio::runtime::Handle::current(), CancelOnDrop(Weak::new()), statement).await
+        let meter = Meter::new(nerite_optimizer::memory_pool(0));
+        let held = (CancelOnDrop(Weak::new()), crate::drain::Drain::default().busy());
+        Response::of(&tokio::runtime::Handle::current(), meter, held, statement).await
     }
 
     #[tokio::test]

@@ -18,22 +18,30 @@ use crate::resources::Resources;
 use crate::statement::{Resolved, source_of};
 use crate::surroundings::Surroundings;
 
-/// `addresses` are where a coordinator may be. Blocks.
-pub fn open_worker(
-    node: Arc<Node>,
-    link: Link,
-    addresses: Vec<String>,
-    memory_limit_bytes: Option<u64>,
-) -> Result<Arc<Worker>> {
-    let resources = Resources::open(&node.store, None, &node.folder, memory_limit_bytes)?;
-    let parts = WorkerParts {
-        planner: resources.planner.clone(),
-        python: Arc::clone(&resources.python),
-        builds: resources.builds.clone(),
-        threads: resources.threads.clone(),
-        binder: Box::new(resources),
-    };
-    Ok(Worker::new(node, link, addresses, parts))
+pub struct WorkerNode {
+    pub worker: Arc<Worker>,
+    pub(crate) resources: Arc<Resources>,
+}
+
+impl WorkerNode {
+    /// `addresses` are where a coordinator may be. Blocks.
+    pub fn open(
+        node: Arc<Node>,
+        link: Link,
+        addresses: Vec<String>,
+        memory_limit_bytes: Option<u64>,
+    ) -> Result<Arc<Self>> {
+        let resources =
+            Arc::new(Resources::open(&node.store, None, &node.folder, memory_limit_bytes)?);
+        let parts = WorkerParts {
+            planner: resources.planner.clone(),
+            python: Arc::clone(&resources.python),
+            builds: resources.builds.clone(),
+            threads: resources.threads.clone(),
+            binder: Arc::clone(&resources) as _,
+        };
+        Ok(Arc::new(Self { worker: Worker::new(node, link, addresses, parts), resources }))
+    }
 }
 
 #[async_trait]

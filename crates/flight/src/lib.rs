@@ -6,12 +6,12 @@
 //! - A result is pulled from the engine no faster than the client reads it.
 //! - A token is a session. What it keeps is bounded, and it ends once it has been idle too long.
 
+mod client;
 mod encode;
 mod listener;
 mod metadata;
 mod parameters;
 mod service;
-mod sessions;
 mod status;
 
 pub use listener::serve;

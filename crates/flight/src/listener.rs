@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use arrow_flight::flight_service_server::FlightServiceServer;
 use futures::{StreamExt, stream};
-use nerite_engine::Engine;
+use nerite_engine::{Engine, Tokens};
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
@@ -20,7 +20,6 @@ use tonic::transport::Server;
 use tonic::transport::server::Connected;
 
 use crate::service::Service;
-use crate::sessions::Sessions;
 
 const CONNECTIONS_MAX: usize = 1024;
 const CALLS_PER_CONNECTION_MAX: u32 = 64;
@@ -28,7 +27,6 @@ const MESSAGE_BYTES_MAX: usize = 64 << 20;
 const TLS_TIME_MAX: Duration = Duration::from_secs(10);
 /// A connection that does not answer a ping is closed.
 const PING_INTERVAL: Duration = Duration::from_secs(60);
-const SWEEP_INTERVAL: Duration = Duration::from_secs(1);
 /// Accepting fails at once while the process has no file descriptor to spare.
 const ACCEPT_RETRY_DELAY: Duration = Duration::from_millis(100);
 
@@ -63,22 +61,16 @@ pub async fn serve(
         .buffer_unordered(CONNECTIONS_MAX)
         .filter(|opened| std::future::ready(opened.is_ok()));
 
-    let sessions = Arc::new(Sessions::new(engine));
+    let sessions = Arc::new(Tokens::new(engine));
     let service = FlightServiceServer::new(Service(Arc::clone(&sessions)));
     let serving = Server::builder()
         .max_concurrent_streams(CALLS_PER_CONNECTION_MAX)
         .http2_keepalive_interval(Some(PING_INTERVAL))
         .add_service(service.max_decoding_message_size(MESSAGE_BYTES_MAX))
         .serve_with_incoming(connections);
-    let sweeping = async {
-        loop {
-            tokio::time::sleep(SWEEP_INTERVAL).await;
-            sessions.end_idle_and_killed();
-        }
-    };
     tokio::select! {
         ended = serving => tracing::error!(?ended, "the Flight SQL port has stopped"),
-        () = sweeping => {}
+        never = sessions.sweep() => match never {},
     }
     std::future::pending().await
 }

@@ -22,7 +22,7 @@ use arrow_flight::{
 use bytes::Bytes;
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
-use nerite_engine::{Response as Answer, Session};
+use nerite_engine::{Credentials, Response as Answer, Session, Tokens};
 use nerite_types::portable::portable_schema;
 use nerite_types::{Error, ErrorKind};
 use prost::Message;
@@ -30,9 +30,9 @@ use tokio::sync::OwnedMutexGuard;
 use tonic::metadata::MetadataMap;
 use tonic::{Request, Response, Status, Streaming};
 
+use crate::client::Client;
 use crate::encode::{FlightStream, Outcome};
 use crate::listener::Peer;
-use crate::sessions::{Client, Sessions, denied};
 use crate::status::status;
 use crate::{metadata, parameters};
 
@@ -45,7 +45,7 @@ type Described = Request<FlightDescriptor>;
 type Put = Request<PeekableFlightDataStream>;
 type Guard = OwnedMutexGuard<Client>;
 
-pub(crate) struct Service(pub Arc<Sessions>);
+pub(crate) struct Service(pub Arc<Tokens<Client>>);
 
 impl Service {
     async fn client(&self, headers: &MetadataMap) -> Result<Guard, Status> {
@@ -63,8 +63,11 @@ impl FlightSqlService for Service {
     ) -> Reply<BoxStream<'static, Result<HandshakeResponse, Status>>> {
         let peer = request.extensions().get::<Peer>();
         let Peer(address) = peer.ok_or_else(|| status(Error::internal("a call has no peer")))?;
-        let token =
-            self.0.log_in(credential(request.metadata(), "Basic ")?, *address).map_err(status)?;
+        let credentials = Credentials::decode(credential(request.metadata(), "Basic ")?);
+        let credentials =
+            credentials.ok_or_else(|| denied("the Basic credentials cannot be read"))?;
+        let session = credentials.connect(self.0.engine(), *address).map_err(status)?;
+        let token = self.0.add(Client::new(session)).map_err(status)?;
         let header =
             format!("Bearer {token}").parse().map_err(|error| status(Error::internal(error)))?;
         let answer = HandshakeResponse { protocol_version: 0, payload: token.into() };
@@ -259,7 +262,11 @@ impl FlightSqlService for Service {
 fn credential<'a>(headers: &'a MetadataMap, scheme: &str) -> Result<&'a str, Status> {
     let values = headers.get_all(AUTHORIZATION).iter();
     (values.filter_map(|value| value.to_str().ok()?.strip_prefix(scheme)).next_back())
-        .ok_or_else(|| status(denied("log in with a user name and password")))
+        .ok_or_else(|| denied("log in with a user name and password"))
+}
+
+fn denied(reason: &str) -> Status {
+    status(Error::new(ErrorKind::AccessDenied, format!("Access denied: {reason}")))
 }
 
 /// The text holds one statement.

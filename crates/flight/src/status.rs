@@ -21,6 +21,7 @@ pub(crate) fn status(error: impl Into<Error>) -> Status {
             Code::AlreadyExists
         }
         ErrorKind::Cancelled => Code::Cancelled,
+        ErrorKind::ShuttingDown => Code::Unavailable,
         ErrorKind::Conflict => Code::Aborted,
         ErrorKind::Limit | ErrorKind::TooManyConnections => Code::ResourceExhausted,
         ErrorKind::Storage | ErrorKind::Internal => Code::Internal,

@@ -1,61 +1,70 @@
 //! One request: who sends it, to which address, and what it carries.
 
 use std::net::SocketAddr;
+use std::ops::Deref;
 use std::sync::Arc;
 use std::time::Duration;
 
-use base64::Engine as _;
-use base64::engine::general_purpose::STANDARD_NO_PAD;
 use futures::{StreamExt, TryStreamExt};
 use http_body_util::{BodyExt, Limited};
 use hyper::body::Incoming;
 use hyper::http::request::Parts;
 use hyper::http::uri::Authority;
-use nerite_engine::{Body, Engine, Login, Proof, Session};
+use nerite_engine::{Body, Credentials, Engine, Session};
 use nerite_types::{Error, ErrorKind, Result};
 use serde_json::Value;
+
+use crate::gate::{check_host, denied};
+use crate::site::Site;
 
 const JSON_BYTES_MAX: usize = 64 << 20;
 const JSON_TIME_MAX: Duration = Duration::from_secs(60);
 
 /// What the requests of one connection share.
 pub(crate) struct Link {
-    pub engine: Arc<Engine>,
+    pub site: Arc<Site>,
     pub peer: SocketAddr,
     pub local: SocketAddr,
     pub is_tls: bool,
-    pub redirects_loads: bool,
 }
 
-pub(crate) struct Call<'a> {
+/// A request to any node.
+pub(crate) struct Asked<'a> {
     pub link: &'a Link,
     pub head: &'a Parts,
 }
 
+/// A request to a node that has the database.
+pub(crate) struct Call<'a> {
+    pub asked: Asked<'a>,
+    pub engine: &'a Arc<Engine>,
+}
+
+impl<'a> Deref for Call<'a> {
+    type Target = Asked<'a>;
+
+    fn deref(&self) -> &Asked<'a> {
+        &self.asked
+    }
+}
+
 impl Call<'_> {
     pub fn log_in(&self) -> Result<Session> {
-        let denied =
-            |reason: &str| Error::new(ErrorKind::AccessDenied, format!("Access denied: {reason}"));
-        // Else any site could have a browser act as a root that has no password, by DNS rebinding.
-        if self.head.headers.contains_key("origin") {
-            return Err(denied("a web page may not call this route"));
+        let credentials = self.authorization("basic")?.and_then(Credentials::decode);
+        let credentials =
+            credentials.ok_or_else(|| denied("send a user and a password, as in curl -u root:"))?;
+        if credentials.password.is_empty() {
+            check_host(self, "this login")?;
         }
-        let header = self.header("authorization")?.unwrap_or_default();
-        let encoded =
-            header.split_once(' ').filter(|(scheme, _)| scheme.eq_ignore_ascii_case("basic"));
-        let bytes = encoded
-            .and_then(|(_, text)| STANDARD_NO_PAD.decode(text.trim().trim_end_matches('=')).ok());
-        let text = bytes.and_then(|bytes| String::from_utf8(bytes).ok()).unwrap_or_default();
-        let (user, password) = text
-            .split_once(':')
-            .ok_or_else(|| denied("send a user and a password, as in curl -u root:"))?;
-        let engine = &self.link.engine;
-        let login = Login {
-            connection_id: engine.next_connection_id(),
-            user: user.to_owned(),
-            address: self.link.peer.ip(),
-        };
-        engine.connect(login, Proof::Text(password))
+        credentials.connect(self.engine, self.link.peer.ip())
+    }
+}
+
+impl Asked<'_> {
+    /// What follows `scheme` in that header.
+    pub fn authorization(&self, scheme: &str) -> Result<Option<&str>> {
+        let parts = self.header("authorization")?.and_then(|text| text.split_once(' '));
+        Ok(parts.filter(|(given, _)| given.eq_ignore_ascii_case(scheme)).map(|(_, rest)| rest))
     }
 
     pub fn header(&self, name: &str) -> Result<Option<&str>> {

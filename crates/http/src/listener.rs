@@ -6,19 +6,18 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures::future::OptionFuture;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
-use nerite_engine::Engine;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
 use tokio::time::timeout;
-use tokio_rustls::TlsAcceptor;
-use tokio_rustls::rustls::ServerConfig;
 
 use crate::call::Link;
 use crate::routes;
+use crate::site::Site;
 
 const CONNECTIONS_MAX: usize = 1024;
 /// For a request's headers to arrive, and so also for a connection to stay idle.
@@ -28,17 +27,7 @@ const TLS_HANDSHAKE: u8 = 0x16;
 /// Accepting fails at once while the process has no file descriptor to spare.
 const ACCEPT_RETRY_DELAY: Duration = Duration::from_millis(100);
 
-#[derive(Clone)]
-pub struct HttpConfig {
-    /// With it, each client chooses whether to use it.
-    pub tls: Option<ServerConfig>,
-    /// Answers a load with a redirect to itself first, for clients that expect Doris's.
-    pub redirects_loads: bool,
-}
-
-/// Serves clients until the future is dropped, which closes every connection.
-pub async fn serve(listener: TcpListener, engine: Arc<Engine>, config: HttpConfig) -> Infallible {
-    let tls = config.tls.map(|config| TlsAcceptor::from(Arc::new(config)));
+pub(crate) async fn accept_all(listener: &TcpListener, site: &Arc<Site>) -> Infallible {
     let mut connections = JoinSet::new();
     loop {
         tokio::select! {
@@ -47,7 +36,7 @@ pub async fn serve(listener: TcpListener, engine: Arc<Engine>, config: HttpConfi
                     tracing::info!(%peer, "refused an HTTP client: the limit is {CONNECTIONS_MAX}");
                 }
                 Ok((socket, peer)) => {
-                    connections.spawn(open(socket, peer, Arc::clone(&engine), tls.clone(), config.redirects_loads));
+                    connections.spawn(open(socket, peer, Arc::clone(site)));
                 }
                 Err(error) => {
                     tracing::warn!(%error, "cannot accept an HTTP connection");
@@ -63,24 +52,12 @@ pub async fn serve(listener: TcpListener, engine: Arc<Engine>, config: HttpConfi
     }
 }
 
-async fn open(
-    socket: TcpStream,
-    peer: SocketAddr,
-    engine: Arc<Engine>,
-    tls: Option<TlsAcceptor>,
-    redirects_loads: bool,
-) -> io::Result<()> {
+async fn open(socket: TcpStream, peer: SocketAddr, site: Arc<Site>) -> io::Result<()> {
     socket.set_nodelay(true)?;
     let mut first = [0];
     timeout(HEADER_TIME_MAX, socket.peek(&mut first)).await??;
-    let tls = tls.filter(|_| first == [TLS_HANDSHAKE]);
-    let link = Arc::new(Link {
-        engine,
-        peer,
-        local: socket.local_addr()?,
-        is_tls: tls.is_some(),
-        redirects_loads,
-    });
+    let tls = site.tls.clone().filter(|_| first == [TLS_HANDSHAKE]);
+    let link = Arc::new(Link { site, peer, local: socket.local_addr()?, is_tls: tls.is_some() });
     match tls {
         Some(tls) => converse(timeout(HEADER_TIME_MAX, tls.accept(socket)).await??, link).await,
         None => converse(socket, link).await,
@@ -97,12 +74,23 @@ async fn converse(
     });
     let mut builder = http1::Builder::new();
     builder.timer(TokioTimer::new()).header_read_timeout(HEADER_TIME_MAX).title_case_headers(true);
-    builder.serve_connection(TokioIo::new(&mut socket), service).await.map_err(io::Error::other)?;
+    let busy = link.site.engine().and_then(|engine| Some((engine, engine.busy()?)));
+    builder.keep_alive(busy.is_some());
+    let mut connection = builder.serve_connection(TokioIo::new(&mut socket), service);
+    let served = tokio::select! {
+        served = &mut connection => served,
+        Some(()) = OptionFuture::from(busy.as_ref().map(|(engine, _)| engine.draining())) => {
+            std::pin::Pin::new(&mut connection).graceful_shutdown();
+            (&mut connection).await
+        }
+    };
+    drop((connection, busy));
+    served.map_err(io::Error::other)?;
     // Closing a socket with unread input resets it, and the client might never see the reply.
-    let draining = async {
+    let lingering = async {
         let mut dropped = vec![0; 64 << 10];
         while timeout(HEADER_TIME_MAX, socket.read(&mut dropped)).await?? > 0 {}
         Ok(())
     };
-    timeout(LINGER_TIME_MAX, draining).await?
+    timeout(LINGER_TIME_MAX, lingering).await?
 }

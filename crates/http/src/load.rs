@@ -33,7 +33,7 @@ pub(crate) async fn stream_load(
     table: &str,
     body: Incoming,
 ) -> Reply {
-    if call.link.redirects_loads && call.parameter(REDIRECTED).is_none() {
+    if call.link.site.redirects_loads && call.parameter(REDIRECTED).is_none() {
         let mut reply = reply::text(StatusCode::TEMPORARY_REDIRECT, String::new());
         let location = call.url(&format!("{}?{REDIRECTED}=true", call.head.uri.path()));
         reply.headers_mut().extend(location.try_into().map(|value| (LOCATION, value)));
@@ -108,7 +108,7 @@ pub(crate) fn state(call: &Call, database: &str) -> Result<Value> {
 
 /// It needs no login, as in Doris: its id cannot be guessed.
 pub(crate) fn error_log(call: &Call) -> Reply {
-    match call.link.engine.load_error_log(&call.parameter("file").unwrap_or_default()) {
+    match call.engine.load_error_log(&call.parameter("file").unwrap_or_default()) {
         Ok(log) => reply::text(StatusCode::OK, log.to_string()),
         Err(error) => reply::text(StatusCode::NOT_FOUND, format!("{error}\n")),
     }

@@ -4,11 +4,11 @@ use std::time::Instant;
 
 use hyper::body::Incoming;
 use nerite_engine::{Response, Rows};
-use nerite_types::text::ColumnText;
 use nerite_types::{Error, ErrorKind, Result, SqlType};
 use serde_json::{Value, json};
 
 use crate::call::{Call, json_text};
+use crate::rows::{Room, read_rows};
 
 /// What connectors call the built-in catalog here.
 const DEFAULT_CATALOG: &str = "default_cluster";
@@ -43,29 +43,13 @@ pub(crate) async fn run(
 }
 
 async fn all_rows(rows: &mut Rows) -> Result<Vec<Vec<Value>>> {
-    let (mut all, mut bytes) = (Vec::new(), 0);
-    while let Some(batch) = rows.next_batch().await? {
-        let columns = batch.columns().iter().zip(&rows.columns);
-        let texts =
-            columns.map(|(array, column)| Ok((ColumnText::new(array, &column.ty)?, &column.ty)));
-        let texts = texts.collect::<Result<Vec<_>>>()?;
-        for row in 0..batch.num_rows() {
-            let values = texts.iter().map(|(text, ty)| {
-                let text = text.get(row);
-                bytes += size_of::<Value>() + text.as_ref().map_or(0, String::len);
-                text.map_or(Value::Null, |text| value_of(text, ty))
-            });
-            all.push(values.collect());
-            if bytes > RESULT_BYTES_MAX {
-                let message = format!(
-                    "the result is over {} MiB; add a LIMIT, or use Flight SQL",
-                    RESULT_BYTES_MAX >> 20
-                );
-                return Err(Error::new(ErrorKind::Limit, message));
-            }
-        }
+    let (mut all, mut room) = (Vec::new(), Room { rows: usize::MAX, bytes: RESULT_BYTES_MAX });
+    if read_rows(rows, (&mut all, &mut room), value_of).await? {
+        return Ok(all);
     }
-    Ok(all)
+    let limit = RESULT_BYTES_MAX >> 20;
+    let message = format!("the result is over {limit} MiB; add a LIMIT, or use Flight SQL");
+    Err(Error::new(ErrorKind::Limit, message))
 }
 
 /// A DECIMAL stays text, since a JSON number would lose digits.

@@ -5,17 +5,36 @@ use hyper::{Request, StatusCode};
 use percent_encoding::percent_decode_str;
 use serde_json::json;
 
-use crate::call::{Call, Link};
+use crate::call::{Asked, Call, Link};
 use crate::reply::{self, Reply, wrapped};
-use crate::{connectors, load, query};
+use crate::{connectors, console, gate, load, probes, query};
 
 pub(crate) async fn answer(link: &Link, request: Request<Incoming>) -> Reply {
     let (head, body) = request.into_parts();
-    let call = Call { link, head: &head };
+    let (asked, site) = (Asked { link, head: &head }, &link.site);
+    if let Err(refusal) = gate::check(&asked) {
+        return reply::text(StatusCode::FORBIDDEN, format!("{refusal}\n"));
+    }
     let parts = head.uri.path().split('/').filter(|part| !part.is_empty());
     let parts = Vec::from_iter(parts.map(|part| percent_decode_str(part).decode_utf8_lossy()));
     let parts = Vec::from_iter(parts.iter().map(AsRef::<str>::as_ref));
-    match (head.method.as_str(), parts.as_slice()) {
+    let route = (head.method.as_str(), parts.as_slice());
+    if let ("GET" | "HEAD", [name]) = route
+        && let Some(reply) = probes::answer(site.node.as_ref(), name)
+    {
+        return reply;
+    }
+    let Some(sessions) = &site.database else {
+        let text = "this node has only /health, /ready and /metrics; use the coordinator\n";
+        return reply::text(StatusCode::SERVICE_UNAVAILABLE, text.to_owned());
+    };
+    let call = Call { asked, engine: sessions.engine() };
+    match route {
+        // Connectors ask for this address too, to see that the server is there.
+        ("GET" | "HEAD", []) if console::is_wanted(&call) => console::page(),
+        ("GET" | "HEAD", ["console"]) => console::page(),
+        ("GET" | "HEAD", ["console", name]) if let Some(asset) = console::asset(name) => asset,
+        ("POST", ["console", action]) => console::act(&call, sessions, action, body).await,
         ("PUT" | "POST", ["api", database, table, "_stream_load"]) => {
             load::stream_load(&call, database, table, body).await
         }
@@ -41,7 +60,8 @@ pub(crate) async fn answer(link: &Link, request: Request<Incoming>) -> Reply {
             wrapped(connectors::may_change_columns(&call, database, table))
         }
         ("GET" | "HEAD", [] | ["api", "health"]) => {
-            wrapped(Ok(json!({"online_backend_num": 1, "total_backend_num": 1})))
+            let counts = json!({"online_backend_num": 1, "total_backend_num": 1});
+            wrapped(site.node.check_ready().map(|()| counts))
         }
         (_, ["api", .., "_stream_load" | "_stream_load_2pc" | "_http_stream"]) => {
             let usage =

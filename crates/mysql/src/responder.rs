@@ -74,6 +74,7 @@ impl<'a> Responder<'a> {
         command: Result<Command<'_>>,
         reader: &mut Reader,
     ) -> io::Result<()> {
+        let _until_sent = self.session.busy();
         let outcome = match command {
             Ok(Command::Query(sql)) => self.query(sql, reader).await,
             command => unless_gone(reader, self.obey(command)).await,

@@ -4,6 +4,7 @@ mod demo;
 mod deploy;
 mod failure;
 mod load;
+mod log;
 mod node;
 mod serve;
 mod settings;
@@ -11,13 +12,14 @@ mod shell;
 mod tls;
 mod worker;
 
-use std::io::{IsTerminal, stderr};
+use std::io::{self, Write};
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
-use tracing_subscriber::EnvFilter;
+use clap::{CommandFactory, Parser, Subcommand};
+use clap_complete::Shell;
 
 use crate::failure::Failure;
+use crate::log::LogFormat;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -55,6 +57,8 @@ enum Command {
     Function(FunctionCommand),
     /// Show a short tour on sample data, in a temporary folder
     Demo,
+    /// Print the script that completes these commands in a shell
+    Completions { shell: Shell },
     /// Build one index, for the server that started this process
     #[command(name = nerite_scheduler::WORKER_COMMAND, hide = true)]
     IndexWorker,
@@ -70,12 +74,12 @@ fn main() -> ExitCode {
     let command = Arguments::parse().command;
     // SAFETY: no other thread has started yet.
     let secrets = unsafe { settings::Secrets::take() };
-    start_log(match command {
-        Command::Serve(_) | Command::Worker(_) => "warn,nerite=info",
-        // A worker may share the shell's terminal, and Lance's own warnings are many.
-        Command::IndexWorker => "off,nerite=warn",
-        _ => "warn",
-    });
+    match command {
+        // Their settings choose its format.
+        Command::Serve(_) | Command::Worker(_) => {}
+        Command::IndexWorker => log::start(LogFormat::Text, log::INDEX_WORKER_FILTER),
+        _ => log::start(LogFormat::Text, log::TOOL_FILTER),
+    }
     let outcome = match command {
         Command::Serve(arguments) => {
             secrets.and_then(|secrets| arguments.resolve(secrets)).and_then(serve::run)
@@ -89,20 +93,17 @@ fn main() -> ExitCode {
         }
         Command::Load(arguments) => on_large_stack(|| load::run(arguments)),
         Command::Demo => on_large_stack(demo::run),
+        Command::Completions { shell } => print_completions(shell),
         Command::IndexWorker => return nerite_scheduler::worker_main(),
     };
     outcome.map_or_else(|failure| failure.report(), |()| ExitCode::SUCCESS)
 }
 
-fn start_log(default_filter: &str) {
-    let filter = EnvFilter::try_from_env("NERITE_LOG").unwrap_or_else(|_| default_filter.into());
-    tracing_subscriber::fmt()
-        .with_env_filter(filter)
-        .with_writer(stderr)
-        .with_ansi(stderr().is_terminal())
-        // Reporting a closed standard error would itself panic.
-        .log_internal_errors(false)
-        .init();
+fn print_completions(shell: Shell) -> Result<(), Failure> {
+    // The library panics if it cannot write.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Arguments::command(), "nerite", &mut script);
+    Ok(io::stdout().write_all(&script)?)
 }
 
 fn on_large_stack(

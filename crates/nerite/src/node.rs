@@ -3,6 +3,7 @@
 use std::io;
 use std::net::SocketAddr;
 use std::sync::Arc;
+use std::time::Duration;
 
 use nerite_catalog::{LocalStore, Store};
 use nerite_cluster::{Link, Node};
@@ -11,9 +12,9 @@ use tokio::net::{TcpListener, TcpSocket};
 use tokio::runtime::Runtime;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
-use crate::PARSER_STACK_BYTES;
 use crate::failure::Failure;
 use crate::settings::{Data, NodeConfig};
+use crate::{PARSER_STACK_BYTES, log};
 
 const BACKLOG_CONNECTIONS: u32 = 1024;
 const OPEN_FILES_WANTED: libc::rlim_t = 10_240;
@@ -31,12 +32,28 @@ impl StopSignals {
             _ = terminate.recv() => {}
             _ = interrupt.recv() => {}
         }
-        tracing::info!("shutting down");
+    }
+
+    /// Waits for a signal, and then for `drained`, until `time_max` or a second signal.
+    pub async fn then_drain(&mut self, time_max: Duration, drained: impl Future<Output = ()>) {
+        self.received().await;
+        let seconds = time_max.as_secs();
+        tracing::info!(
+            "shutting down once running work ends, in {seconds} s, or at a second signal"
+        );
+        tokio::select! {
+            biased;
+            () = drained => return,
+            () = tokio::time::sleep(time_max) => {}
+            () = self.received() => {}
+        }
+        tracing::warn!("cancelling the work that is still running");
     }
 }
 
-/// Gives the threads that serve sockets.
-pub fn start() -> Result<(Runtime, StopSignals), Failure> {
+/// Starts the log, and gives the threads that serve sockets.
+pub fn start(config: &NodeConfig) -> Result<(Runtime, StopSignals), Failure> {
+    log::start(config.log_format, log::NODE_FILTER);
     if cfg!(debug_assertions) {
         tracing::warn!("this debug build is many times slower; real work needs --release");
     }
@@ -73,6 +90,12 @@ pub fn open_shared(
     let node =
         Node::open(store, config.scratch.as_deref(), address, config.advertised_host.clone());
     Ok((Arc::new(node.map_err(Failure::fatal)?), cluster))
+}
+
+/// As in the line that says that a node is ready: ` name=address`, for each port that is open.
+pub fn addresses_text(listeners: &[(&str, Option<&TcpListener>)]) -> io::Result<String> {
+    let open = listeners.iter().filter_map(|(name, listener)| Some((name, (*listener)?)));
+    open.map(|(name, listener)| Ok(format!(" {name}={}", listener.local_addr()?))).collect()
 }
 
 /// `flag` is the one that sets the port.

@@ -6,10 +6,10 @@ use std::process::Command;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures::future::{OptionFuture, join_all};
+use futures::future::OptionFuture;
 use nerite_cluster::Lease;
-use nerite_engine::Engine;
-use nerite_http::HttpConfig;
+use nerite_engine::{Engine, Standby};
+use nerite_http::serve_probes;
 use tokio::net::TcpListener;
 use tokio::runtime::Runtime;
 
@@ -17,7 +17,7 @@ use crate::failure::Failure;
 use crate::node::{self, StopSignals, listen, listen_for};
 use crate::settings::{CLUSTER_SECRET_VARIABLE, Data, ROOT_PASSWORD_VARIABLE, ServerConfig};
 
-/// For clients to be told why their statements failed, before their connections close.
+/// For the last replies to reach their clients, before the connections close.
 const FAREWELL: Duration = Duration::from_millis(250);
 
 enum Ending {
@@ -25,15 +25,22 @@ enum Ending {
     Deposed,
 }
 
+/// The ports that a standby has open already.
+#[derive(Default)]
+struct Listeners {
+    cluster: Option<TcpListener>,
+    http: Option<TcpListener>,
+}
+
 pub fn run(config: ServerConfig) -> Result<(), Failure> {
-    let (sockets, signals) = node::start()?;
+    let (sockets, signals) = node::start(&config.node)?;
     let ending = match (&config.node.data, &config.node.cluster_secret) {
         (Data::Folder(folder), None) => {
             if !folder.exists() {
                 check_password(&config, false)?;
             }
             let engine = Engine::open(folder, config.engine.clone()).map_err(Failure::fatal)?;
-            serve(&engine, &config, None, sockets, signals)?
+            serve(&engine, &config, Listeners::default(), sockets, signals)?
         }
         _ => serve_shared(&config, sockets, signals)?,
     };
@@ -49,13 +56,18 @@ fn serve_shared(
     mut signals: StopSignals,
 ) -> Result<Ending, Failure> {
     let (node, cluster) = node::open_shared(&config.node, &sockets)?;
-    let (link, listener) = cluster.unzip();
-    let address = listener.as_ref().map(TcpListener::local_addr).transpose()?;
-    let announce =
-        || address.iter().for_each(|at| drop(writeln!(io::stdout(), "standby cluster={at}")));
+    let (link, cluster) = cluster.unzip();
+    // A coordinator on this machine may have the port until this node takes over.
+    let http = sockets.block_on(async { listen(config.http_address).ok() });
+    let addresses =
+        node::addresses_text(&[("cluster", cluster.as_ref()), ("http", http.as_ref())])?;
+    let announce = || drop(writeln!(io::stdout(), "standby{addresses}"));
+    let probes =
+        http.as_ref().map(|http| serve_probes(http, Arc::new(Standby), config.node.probes()));
     let lease = sockets.block_on(async {
         tokio::select! {
             lease = Lease::acquire(&node, link.as_ref(), announce) => lease.map(Some),
+            Some(never) = OptionFuture::from(probes) => match never {},
             () = signals.received() => Ok(None),
         }
     });
@@ -65,7 +77,7 @@ fn serve_shared(
     let engine =
         Engine::take_over(Arc::clone(&node), Arc::clone(&lease), link, config.engine.clone());
     let ending = (engine.map_err(Failure::fatal))
-        .and_then(|engine| serve(&engine, config, listener, sockets, signals));
+        .and_then(|engine| serve(&engine, config, Listeners { cluster, http }, sockets, signals));
     lease.release();
     ending
 }
@@ -74,12 +86,12 @@ fn serve_shared(
 fn serve(
     engine: &Arc<Engine>,
     config: &ServerConfig,
-    cluster: Option<TcpListener>,
+    open: Listeners,
     sockets: Runtime,
     signals: StopSignals,
 ) -> Result<Ending, Failure> {
     let ending = check_password(config, engine.root_has_password())
-        .and_then(|()| sockets.block_on(serve_until_end(engine, config, cluster, signals)));
+        .and_then(|()| sockets.block_on(serve_until_end(engine, config, open, signals)));
     drop(sockets);
     engine.shut_down();
     ending
@@ -100,41 +112,51 @@ fn check_password(config: &ServerConfig, has_one: bool) -> Result<(), Failure> {
 async fn serve_until_end(
     engine: &Arc<Engine>,
     config: &ServerConfig,
-    cluster: Option<TcpListener>,
+    Listeners { cluster, http }: Listeners,
     mut signals: StopSignals,
 ) -> Result<Ending, Failure> {
     let mysql = listen_for(config.mysql_address, "--mysql-port")?;
-    let http = listen_for(config.http_address, "--http-port")?;
+    let http = http.map_or_else(|| listen_for(config.http_address, "--http-port"), Ok)?;
     let flight = listen_for(config.flight_address, "--flight-port")?;
     let second_http = config.second_http_address.and_then(|address| {
         listen(address)
             .inspect_err(|error| tracing::warn!("not listening on {address}: {error}"))
             .ok()
     });
-    let (at_mysql, at_http, at_flight) =
-        (mysql.local_addr()?, http.local_addr()?, flight.local_addr()?);
-    engine.announce(at_mysql, at_http, at_flight);
-    let at_cluster = cluster.as_ref().map(TcpListener::local_addr).transpose()?;
-    let at_cluster = at_cluster.map(|address| format!(" cluster={address}")).unwrap_or_default();
-    writeln!(io::stdout(), "ready mysql={at_mysql} http={at_http} flight={at_flight}{at_cluster}")?;
-    let tls = &config.node.tls;
-    let http_config = HttpConfig { tls: tls.clone(), redirects_loads: config.redirects_loads };
-    let http = [http].into_iter().chain(second_http);
-    let http = join_all(
-        http.map(|listener| nerite_http::serve(listener, Arc::clone(engine), http_config.clone())),
-    );
+    engine.announce(mysql.local_addr()?, http.local_addr()?, flight.local_addr()?);
+    let addresses = node::addresses_text(&[
+        ("mysql", Some(&mysql)),
+        ("http", Some(&http)),
+        ("flight", Some(&flight)),
+        ("cluster", cluster.as_ref()),
+    ])?;
+    writeln!(io::stdout(), "ready{addresses}")?;
+    let (tls, http) = (&config.node.tls, [http].into_iter().chain(second_http).collect());
     let nodes = engine.cluster().zip(cluster).map(|(nodes, listener)| nodes.serve(listener));
     tokio::select! {
         never = nerite_mysql::serve(mysql, Arc::clone(engine), tls.clone()) => match never {},
-        _never = http => Ok(Ending::Stopped),
+        () = nerite_http::serve(http, Arc::clone(engine), config.http.clone()) => Ok(Ending::Stopped),
         never = nerite_flight::serve(flight, Arc::clone(engine), tls.clone()) => match never {},
         Some(never) = OptionFuture::from(nodes) => match never {},
-        () = signals.received() => Ok(Ending::Stopped),
+        () = drain_at_signal(engine, &mut signals, config.node.drain_time_max) => Ok(Ending::Stopped),
         reason = engine.deposed() => {
             tracing::warn!("starting again: {reason}");
             tokio::time::sleep(FAREWELL).await;
             Ok(Ending::Deposed)
         }
+    }
+}
+
+async fn drain_at_signal(engine: &Engine, signals: &mut StopSignals, time_max: Duration) {
+    let mut had_work = false;
+    let drained = async {
+        had_work = engine.has_work();
+        engine.drain().await;
+    };
+    signals.then_drain(time_max, drained).await;
+    engine.interrupt_all();
+    if had_work {
+        tokio::time::sleep(FAREWELL).await;
     }
 }
 

@@ -7,6 +7,7 @@ use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
 use datafusion::config::ConfigOptions;
 use datafusion::datasource::source_as_provider;
 use datafusion::error::Result;
+use datafusion::execution::memory_pool::MemoryPool;
 use datafusion::execution::runtime_env::RuntimeEnv;
 use datafusion::execution::{SessionState, SessionStateBuilder, TaskContext};
 use datafusion::logical_expr::expr_rewriter::unnormalize_cols;
@@ -256,6 +257,12 @@ impl Planner {
 
     pub fn task_context(&self) -> Arc<TaskContext> {
         self.state.task_ctx()
+    }
+
+    /// For operators that take their memory from `memory_pool`.
+    pub fn task_context_in(&self, memory_pool: Arc<dyn MemoryPool>) -> Arc<TaskContext> {
+        let runtime = RuntimeEnv { memory_pool, ..RuntimeEnv::clone(self.state.runtime_env()) };
+        Arc::new(TaskContext::from(&self.state).with_runtime(Arc::new(runtime)))
     }
 }
 

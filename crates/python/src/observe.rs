@@ -24,8 +24,8 @@ pub struct WorkerStatus {
     worker: u32,
     function: String,
     function_id: FunctionId,
-    is_idle: bool,
-    memory_bytes: Option<u64>,
+    pub is_idle: bool,
+    pub memory_bytes: Option<u64>,
     started: SystemTime,
 }
 

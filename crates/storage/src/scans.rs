@@ -29,6 +29,11 @@ impl Scans {
         Arc::clone(&self.memory)
     }
 
+    /// What the decoded columns take now.
+    pub fn cached_bytes(&self) -> u64 {
+        self.reader.chunks.bytes()
+    }
+
     /// Its columns are `slice.columns()`. The files stay until the provider and its plans go.
     pub fn provider(&self, slice: TableSlice) -> Arc<dyn TableProvider> {
         Arc::new(SegmentTable::new(slice, Arc::clone(&self.reader)))

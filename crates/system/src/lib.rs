@@ -32,7 +32,7 @@ pub use create::{
     show_create_view,
 };
 pub use functions::{FunctionRow, show_create_function, show_functions};
-pub use information_schema::{SchemaTable, SeenTable};
+pub use information_schema::{SchemaTable, SeenTable, StatementKind, StatementRecord};
 pub use jobs::{JobRow, show_frontend_config, show_index_job, show_index_jobs};
 pub use listing::Listing;
 pub use loads::{LoadRecord, show_stream_loads};

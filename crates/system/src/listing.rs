@@ -36,8 +36,8 @@ impl Listing {
         })
     }
 
-    /// `shape` names the columns, with blanks between. Each is text, unless `:int` or `:time`
-    /// follows its name. A cell that a row leaves out is NULL.
+    /// `shape` names the columns, with blanks between. Each is text, unless `:int`, `:real`,
+    /// `:time` or `:instant` follows its name. A cell that a row leaves out is NULL.
     pub(crate) fn from_named_cells(
         shape: &str,
         rows: impl IntoIterator<Item = NamedCells>,
@@ -76,6 +76,8 @@ impl Listing {
 pub(crate) fn shaped_columns(shape: &str) -> Vec<Column> {
     let column = |word: &str| match word.split_once(':') {
         Some((name, "int")) => Column::new(name, SqlType::BigInt, true),
+        Some((name, "real")) => Column::new(name, SqlType::Double, true),
+        Some((name, "instant")) => Column::new(name, SqlType::DateTime { precision: 6 }, true),
         Some((name, _)) => Column::new(name, SqlType::DateTime { precision: 0 }, true),
         None => Column::new(word, TEXT, true),
     };

@@ -30,6 +30,7 @@ pub struct NodeStatus {
     pub is_coordinator: bool,
     /// Why it is not alive.
     pub problem: Option<String>,
+    pub is_draining: bool,
     pub host: String,
     /// For MySQL, HTTP and Flight.
     pub client_ports: Option<[u16; 3]>,
@@ -57,6 +58,7 @@ impl NodeStatus {
             epoch,
             is_coordinator: true,
             problem: None,
+            is_draining: false,
             host: "localhost".to_owned(),
             client_ports: None,
             cluster_port: None,
@@ -96,7 +98,7 @@ impl NodeStatus {
             "Join" => "true".to_owned(),
             "Alive" => self.problem.is_none().to_string(),
             "ErrMsg" => self.problem.clone().unwrap_or_default(),
-            "SystemDecommissioned" => "false".to_owned(),
+            "SystemDecommissioned" => self.is_draining.to_string(),
             "LastStartTime" => time_text(self.started_at, zone),
             "LastHeartbeat" => time_text(self.last_heartbeat, zone),
             "Version" => format!("nerite-{}", self.version),

@@ -78,6 +78,8 @@ pub enum ErrorKind {
     Storage,
     /// Another node failed or is out of reach, or this one is no longer the coordinator.
     Cluster,
+    /// The server is stopping, and begins nothing new.
+    ShuttingDown,
     /// A bug in Nerite.
     Internal,
 }
@@ -117,6 +119,7 @@ impl ErrorKind {
             Self::PacketTooLarge => (1153, "08S01"),
             Self::MalformedPacket => (1835, "HY000"),
             Self::Cancelled => (1317, "70100"),
+            Self::ShuttingDown => (1053, "08S01"),
             Self::Conflict => (1213, "40001"),
             Self::LabelUsed | Self::Cluster => (1105, "HY000"),
             Self::InvalidIndex => (5100, "HY000"),

@@ -10,7 +10,7 @@ use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::{ExecutionPlan, execute_stream};
 use futures::future::BoxFuture;
 use futures::{FutureExt, StreamExt, stream};
-use nerite_optimizer::row_bytes;
+use nerite_optimizer::{profile_of, row_bytes};
 use nerite_types::{Error, Result};
 
 use crate::cluster_error;
@@ -43,6 +43,7 @@ pub(crate) fn run_task(
         drop(rows);
         if let Some(text) = &mut note.operators {
             *text = DisplayableExecutionPlan::with_metrics(plan.as_ref()).indent(false).to_string();
+            note.profile = profile_of(plan.as_ref(), Note::OPERATOR_DEPTH);
         }
         drop(plan);
         // Its own message may be too long for a gRPC status.

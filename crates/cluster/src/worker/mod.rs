@@ -5,7 +5,7 @@ mod guest;
 use std::collections::{BTreeSet, HashMap};
 use std::convert::Infallible;
 use std::net::IpAddr;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
@@ -14,7 +14,7 @@ use nerite_catalog::{FunctionId, Replica, Snapshot};
 use nerite_optimizer::{Optimized, Planner};
 use nerite_python::{PythonRuntime, StatementCalls};
 use nerite_scheduler::{Builder, SchedulerConfig};
-use nerite_types::Result;
+use nerite_types::{Error, Result};
 use parking_lot::Mutex;
 use serde_json::Value;
 use tokio::net::TcpListener;
@@ -31,6 +31,7 @@ use crate::{Link, Node, Role, cluster_error, listener};
 
 const VISIT_INTERVAL: Duration = Duration::from_millis(500);
 const FIRST_VISIT_DELAY: Duration = Duration::from_millis(50);
+const DRAIN_CHECK_INTERVAL: Duration = Duration::from_millis(50);
 /// By then the coordinator has given this worker's tasks up, if it is alive at all.
 const UNHEARD_MAX: Duration = Duration::from_secs(10);
 
@@ -49,7 +50,7 @@ pub trait Binder: Send + Sync {
 
 /// What a worker runs things with.
 pub struct WorkerParts {
-    pub binder: Box<dyn Binder>,
+    pub binder: Arc<dyn Binder>,
     pub planner: Planner,
     pub python: Arc<PythonRuntime>,
     pub builds: SchedulerConfig,
@@ -101,6 +102,23 @@ impl Worker {
             never = listener::serve(listener, link, Arc::clone(self) as _, tasks) => never,
             never = self.follow() => never,
             never = self.build_indexes(on_joined) => never,
+        }
+    }
+
+    /// Why it is given no work, if it is not.
+    pub fn problem(&self) -> Option<Error> {
+        match self.follower.is_draining.load(Ordering::Relaxed) {
+            true => Some(cluster_error("the worker is shutting down")),
+            false => self.follower.complaint(),
+        }
+    }
+
+    /// Asks for no more statements, and waits for those that it has. [`Self::run`] must go on.
+    pub async fn drain(&self) {
+        self.follower.is_draining.store(true, Ordering::Relaxed);
+        self.follower.heartbeat(Role::Worker, Leftovers::default).await;
+        while !self.guests.lock().is_empty() {
+            sleep(DRAIN_CHECK_INTERVAL).await;
         }
     }
 

@@ -18,6 +18,7 @@ use super::table::TableAction;
 use super::transfer::ExportAction;
 use crate::access::{Access, Privilege, on_catalog};
 use crate::connections::Connection;
+use crate::interrupt::Interrupt;
 
 pub(super) enum Action {
     Query(BoundQuery),
@@ -58,6 +59,7 @@ pub(super) enum Action {
         connection: Arc<Connection>,
         query_only: bool,
     },
+    KillQuery(Arc<Interrupt>),
     Nothing,
 }
 
@@ -170,6 +172,13 @@ impl Binding<'_> {
                     self.accesses.push(Access::ADMIN);
                 }
                 Action::Kill { connection, query_only }
+            }
+            Statement::KillQuery { query_id } => {
+                let (owner, statement) = self.run.engine().connections.statement(&query_id)?;
+                if owner != self.run.session.caller.id {
+                    self.accesses.push(Access::ADMIN);
+                }
+                Action::KillQuery(statement)
             }
             Statement::Begin { .. } | Statement::Commit | Statement::Rollback => {
                 return Err(Error::internal("a transaction's statement has nothing to bind"));

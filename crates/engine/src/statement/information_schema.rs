@@ -20,6 +20,11 @@ impl Run {
                 self.describe_tables(table, catalog).await
             }
             "processlist" => table.of_processes(&self.seen_processes(usize::MAX), now()),
+            "query_history" | "query_profiles" => {
+                let (own, sees_all) = (self.session.caller.id, self.rights().has(&Access::ADMIN));
+                let records = self.engine().history.of(|user| sees_all || user == own);
+                table.of_history(&records, self.state.variables.time_zone()?)
+            }
             "session_variables" => table.renamed(self.variables(VariableScope::Session).listing()?),
             "global_variables" => table.renamed(self.variables(VariableScope::Global).listing()?),
             "user_privileges" | "schema_privileges" | "table_privileges" => {

@@ -51,6 +51,7 @@ impl Run {
             Action::Switch(catalog) => self.move_to(catalog, None),
             Action::Kill { connection, query_only: true } => connection.cancel_statement(),
             Action::Kill { connection, query_only: false } => connection.kill(),
+            Action::KillQuery(statement) => statement.cancel(),
             Action::Nothing => {}
         }
         Ok(0)

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
+use datafusion::execution::memory_pool::MemoryPool;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::physical_plan::display::DisplayableExecutionPlan;
@@ -44,7 +45,27 @@ impl Run {
     ) -> Result<(Arc<dyn ExecutionPlan>, Arc<TaskContext>)> {
         let partitions = self.admit(&plan).await?;
         let Planned { operators, context, .. } = self.plan(plan, partitions, None, false)?;
+        self.watch(&operators);
         Ok((operators, context))
+    }
+
+    /// For work that has no plan of its own.
+    pub(super) fn task_context(&self) -> Arc<TaskContext> {
+        self.engine().resources.planner.task_context_in(self.memory())
+    }
+
+    fn memory(&self) -> Arc<dyn MemoryPool> {
+        Arc::clone(&self.interrupt.meter.memory) as _
+    }
+
+    fn is_profiled(&self) -> bool {
+        self.state.variables.is_on("enable_profile")
+    }
+
+    fn watch(&self, operators: &Arc<dyn ExecutionPlan>) {
+        if self.is_profiled() {
+            self.interrupt.meter.watch(operators);
+        }
     }
 
     /// Waits for memory and leases the Python workers, whose number decides that of the partitions.
@@ -74,6 +95,7 @@ impl Run {
             }
             let planner = planner.with_partitions(partitions).tuned_for(&optimized);
             let operators = threads.block_on(planner.operators(&optimized))?;
+            let context = planner.task_context_in(self.memory());
             let distribute = |((coordinator, team), brief): ((_, _), &serde_json::Value)| {
                 let assignment = Assignment { brief: brief.clone(), rows_min, is_analyzed };
                 threads.block_on(Statement::new(
@@ -81,12 +103,12 @@ impl Run {
                     team,
                     (assignment, Arc::clone(&self.snapshot)),
                     (&planner, &optimized, &operators),
-                    self.interrupt.python.clone(),
+                    (self.interrupt.python.clone(), Arc::clone(&context)),
                 ))
             };
             let distributed = cluster.filter(|_| !optimized.stages.is_empty()).map(distribute);
             let distributed = distributed.transpose()?;
-            Ok(Planned { optimized, operators, context: planner.task_context(), distributed })
+            Ok(Planned { optimized, operators, context, distributed })
         })
     }
 
@@ -96,6 +118,7 @@ impl Run {
         let (mut team, mut tried_count) = (self.team(), 0);
         loop {
             let planned = self.plan(plan.clone(), partitions, team, is_analyzed)?;
+            self.watch(&planned.operators);
             let (operators, context) =
                 (Arc::clone(&planned.operators), Arc::clone(&planned.context));
             let started = async {
@@ -125,7 +148,8 @@ impl Run {
 
     pub(super) async fn query(&self, query: BoundQuery, output: Output) -> Result<()> {
         // Most errors come before the first row, and are then a plain error with no result set.
-        let Started { planned, first: mut next, mut rest } = self.start(query.plan, false).await?;
+        let Started { planned, first: mut next, mut rest } =
+            self.start(query.plan, self.is_profiled()).await?;
         let (distributed, rows) = (planned.into_distributed(), output.open(query.columns));
         while let Some(batch) = next {
             if !rows.send(batch).await {
@@ -133,6 +157,9 @@ impl Run {
             }
             let batch = rest.try_next().await;
             next = batch.map_err(|error| final_error(distributed.as_ref(), error.into()))?;
+        }
+        if let Some(statement) = distributed.filter(|_| self.is_profiled()) {
+            self.interrupt.meter.note_stages(statement.profile());
         }
         Ok(())
     }

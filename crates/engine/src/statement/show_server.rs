@@ -48,6 +48,7 @@ impl Engine {
             epoch: member.node.epoch,
             is_coordinator: false,
             problem: member.problem(),
+            is_draining: member.is_draining,
             host: member.host,
             client_ports: None,
             cluster_port: Some(member.port),

@@ -58,6 +58,7 @@ pub(super) const DEFINITIONS: &[Definition] = &[
     variable("enable_decimal256", "false", Kind::Switch),
     variable("enable_insert_strict", "true", Kind::Switch),
     variable("enable_lance_lazy_materialization", "true", Kind::Switch),
+    variable("enable_profile", "false", Kind::Switch),
     variable("enable_sql_cache", "false", Kind::Switch),
     variable("enable_strict_cast", "false", Kind::Switch),
     variable("enable_unique_key_partial_update", "false", Kind::Switch),

@@ -7,15 +7,18 @@ mod values;
 use std::fs;
 use std::net::{IpAddr, SocketAddr, ToSocketAddrs};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use clap::Args;
 use nerite_engine::EngineConfig;
+use nerite_http::HttpConfig;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 pub use self::secrets::{CLUSTER_SECRET_VARIABLE, ROOT_PASSWORD_VARIABLE, Secrets};
 pub use self::values::{ByteSize, Data, Folder};
 use crate::failure::Failure;
+use crate::log::LogFormat;
 
 #[derive(Args)]
 pub struct ServeArguments {
@@ -68,6 +71,16 @@ struct NodeSettings {
     /// On shared storage, a local folder for temporary files [default: in the system's]
     #[arg(long, env = "NERITE_SCRATCH", value_name = "DIR")]
     scratch: Option<Folder>,
+    /// The port for Stream Load, the console and metrics; 0 picks a free one [default: 8030, and
+    /// 8040 too if that is free; none for a worker]
+    #[arg(long, env = "NERITE_HTTP_PORT", value_name = "PORT")]
+    http_port: Option<u16>,
+    /// How long statements may go on after SIGTERM [default: 30]
+    #[arg(long, env = "NERITE_DRAIN_SECONDS", value_name = "SECONDS")]
+    drain_seconds: Option<u32>,
+    /// The form of the log [default: text]
+    #[arg(long, env = "NERITE_LOG_FORMAT", value_name = "FORMAT")]
+    log_format: Option<LogFormat>,
 }
 
 #[derive(Args, Deserialize, Default)]
@@ -75,12 +88,12 @@ struct ClientSettings {
     /// The port for MySQL clients; 0 picks a free one [default: 9030]
     #[arg(long, env = "NERITE_MYSQL_PORT", value_name = "PORT")]
     mysql_port: Option<u16>,
-    /// The port for Stream Load; 0 picks a free one [default: 8030, and 8040 too if that is free]
-    #[arg(long, env = "NERITE_HTTP_PORT", value_name = "PORT")]
-    http_port: Option<u16>,
     /// Answer a load with a redirect to itself first, for clients that expect one [default: false]
     #[arg(long, env = "NERITE_REDIRECT_LOADS", value_name = "BOOL", num_args = 0..=1, default_missing_value = "true")]
     redirect_loads: Option<bool>,
+    /// Host names under which an account with no password may use the HTTP port
+    #[arg(long, env = "NERITE_HTTP_HOSTS", value_name = "NAME[,...]")]
+    http_hosts: Option<String>,
     /// The port for Arrow Flight SQL clients; 0 picks a free one [default: 8070]
     #[arg(long, env = "NERITE_FLIGHT_PORT", value_name = "PORT")]
     flight_port: Option<u16>,
@@ -114,6 +127,10 @@ pub struct NodeConfig {
     pub cluster_port: u16,
     pub advertised_host: Option<String>,
     pub scratch: Option<PathBuf>,
+    /// If it was chosen.
+    pub http_port: Option<u16>,
+    pub drain_time_max: Duration,
+    pub log_format: LogFormat,
 }
 
 pub struct ServerConfig {
@@ -123,7 +140,7 @@ pub struct ServerConfig {
     pub http_address: SocketAddr,
     /// Where a Doris backend would take loads, unless the port was chosen.
     pub second_http_address: Option<SocketAddr>,
-    pub redirects_loads: bool,
+    pub http: HttpConfig,
     pub flight_address: SocketAddr,
 }
 
@@ -132,13 +149,28 @@ pub struct WorkerConfig {
     pub coordinators: Vec<String>,
 }
 
+impl NodeConfig {
+    /// For a port that has only the routes for health and metrics.
+    pub fn probes(&self) -> HttpConfig {
+        HttpConfig { tls: self.tls.clone(), redirects_loads: false, host_names: Vec::new() }
+    }
+}
+
 impl ServeArguments {
     pub fn resolve(self, secrets: Secrets) -> Result<ServerConfig, Failure> {
         let (node, File { folder, clients: file, .. }) =
             self.node.resolve(secrets.cluster_secret)?;
         let (given, host) = (self.clients, node.host);
         let at = |port| SocketAddr::new(host, port);
-        let http_port = given.http_port.or(file.http_port);
+        let http_port = node.http_port;
+        let named = given.http_hosts.or(file.http_hosts).unwrap_or_default();
+        let machine = fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or_default();
+        let names = named.split(',').chain([&*machine]).chain(node.advertised_host.as_deref());
+        let http = HttpConfig {
+            redirects_loads: given.redirect_loads.or(file.redirect_loads).unwrap_or(false),
+            host_names: names.map(|name| name.trim().to_owned()).collect(),
+            ..node.probes()
+        };
         let file_root = file.file_root.map(|root| folder.join(root.0));
         Ok(ServerConfig {
             engine: EngineConfig {
@@ -150,7 +182,7 @@ impl ServeArguments {
             mysql_address: at(given.mysql_port.or(file.mysql_port).unwrap_or(9030)),
             http_address: at(http_port.unwrap_or(8030)),
             second_http_address: http_port.is_none().then(|| at(8040)),
-            redirects_loads: given.redirect_loads.or(file.redirect_loads).unwrap_or(false),
+            http,
             flight_address: at(given.flight_port.or(file.flight_port).unwrap_or(8070)),
         })
     }
@@ -202,6 +234,11 @@ impl NodeArguments {
             cluster_port: given.cluster_port.or(file.cluster_port).unwrap_or(9060),
             advertised_host: given.advertise.or(file.advertise),
             scratch: given.scratch.map(|it| it.0).or(file.scratch.map(|it| in_file(it.0))),
+            http_port: given.http_port.or(file.http_port),
+            drain_time_max: Duration::from_secs(
+                given.drain_seconds.or(file.drain_seconds).unwrap_or(30).into(),
+            ),
+            log_format: given.log_format.or(file.log_format).unwrap_or_default(),
         };
         Ok((config, rest))
     }

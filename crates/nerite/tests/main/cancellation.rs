@@ -11,7 +11,7 @@ use crate::support::{
 };
 
 fn server_with_spinner() -> (Server, Client, Spinner) {
-    let server = Server::start();
+    let server = Server::start_with(|command| _ = command.args(["--drain-seconds", "0"]));
     let mut client = server.shop();
     client.run(&Spinner::create_function());
     let spinner = Spinner::new(server.folder.path());

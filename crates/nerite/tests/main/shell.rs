@@ -142,3 +142,12 @@ fn the_demo_runs_its_tour_and_leaves_nothing() {
     assert_contains(&demo.stdout, &format!("| Quito  | {rounded:>15} |"));
     assert_eq!(fs::read_dir(&folder).unwrap().count(), 0);
 }
+
+#[test]
+fn bash_completes_commands_and_flags() {
+    let script = finish(nerite().args(["completions", "bash"])).stdout;
+    let ask = "COMP_WORDS=(nerite serve --dr); COMP_CWORD=2; _nerite nerite --dr serve";
+    let completed =
+        finish(Command::new("bash").arg("-c").arg(format!("{script}{ask}; echo $COMPREPLY")));
+    assert_eq!(completed.stdout, "--drain-seconds\n");
+}

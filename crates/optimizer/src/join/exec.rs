@@ -109,7 +109,7 @@ async fn build(
     key_filters.iter().for_each(|(_, slot)| *slot.lock() = None);
     match Table::load(&job, rows, readers).await? {
         Loaded::Whole(table) => {
-            let _timer = job.build_time.timer();
+            let _timers = (job.build_time.timer(), job.time.timer());
             for (key, slot) in key_filters {
                 *slot.lock() = table.key_filter(key).map(Arc::new);
             }
@@ -191,7 +191,7 @@ impl ExecutionPlan for JoinExec {
             context,
             build_rows: MetricBuilder::new(&self.metrics).counter("build_rows", partition),
             build_time: MetricBuilder::new(&self.metrics).subset_time("build_time", partition),
-            probe_time: baseline.elapsed_compute().clone(),
+            time: baseline.elapsed_compute().clone(),
             spills: SpillMetrics::new(&self.metrics, partition),
         };
         let readers = self.properties.partitioning.partition_count();

@@ -68,7 +68,7 @@ struct Job {
     context: Arc<TaskContext>,
     build_rows: Count,
     build_time: Time,
-    probe_time: Time,
+    time: Time,
     spills: SpillMetrics,
 }
 

@@ -66,7 +66,7 @@ impl Prober {
     }
 
     fn build_rows(&self, rows: Range<usize>) -> Result<RecordBatch> {
-        let _timer = self.job.probe_time.timer();
+        let _timer = self.job.time.timer();
         let matched = self.table.matched[rows.clone()].iter().map(|flag| flag.load(Relaxed));
         let rows = self.table.rows.slice(rows.start, rows.len());
         self.one_side(JoinSide::Left, &rows, matched.collect())
@@ -95,7 +95,7 @@ impl Iterator for Steps {
 
     fn next(&mut self) -> Option<Self::Item> {
         let prober = Arc::clone(&self.prober);
-        let _timer = prober.job.probe_time.timer();
+        let _timer = prober.job.time.timer();
         if self.next.0 < self.hits.rows.len() {
             return Some(self.step());
         }
@@ -106,7 +106,7 @@ impl Iterator for Steps {
 
 impl Steps {
     fn new(prober: Arc<Prober>, batch: RecordBatch) -> Result<Self> {
-        let (spec, timer) = (&prober.job.spec, prober.job.probe_time.timer());
+        let (spec, timer) = (&prober.job.spec, prober.job.time.timer());
         let keys = evaluate_all(&spec.probe_keys, &batch)?;
         let hits = prober.table.index.find(&keys, batch.num_rows())?;
         let matched = spec.marks_probe_rows().then(|| {

@@ -58,7 +58,7 @@ impl Table {
             }
         }
         drop(input);
-        let _timer = job.build_time.timer();
+        let _timers = (job.build_time.timer(), job.time.timer());
         let rows = concat_batches(&job.spec.build_schema, &batches)?;
         drop(batches);
         let keys = evaluate_all(&job.spec.build_keys, &rows)?;

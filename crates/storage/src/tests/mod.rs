@@ -73,8 +73,8 @@ impl Fixture {
     }
 
     fn restart(self, cache_bytes: u64) -> Self {
-        let Self { catalog, storage, session, folder } = self;
-        drop((session, storage, catalog));
+        let Self { catalog, storage, scans, session, folder } = self;
+        drop((session, storage, scans, catalog));
         Self::open(folder, cache_bytes)
     }
 

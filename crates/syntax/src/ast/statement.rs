@@ -70,6 +70,9 @@ pub enum Statement {
         connection_id: u64,
         query_only: bool,
     },
+    KillQuery {
+        query_id: String,
+    },
     Begin {
         label: Option<String>,
     },

@@ -202,8 +202,8 @@ impl<'a> Parser<'a> {
     fn kill(&mut self) -> Result<Statement> {
         self.refuse_after("KILL", &["ANALYZE"])?;
         let query_only = self.eat_one_of(&[("QUERY", true), ("CONNECTION", false)]) == Some(true);
-        if self.token.kind == TokenKind::String {
-            return Err(Error::unsupported("KILL by query id").with_hint("give a connection id"));
+        if query_only && self.token.kind == TokenKind::String {
+            return Ok(Statement::KillQuery { query_id: self.string()? });
         }
         Ok(Statement::Kill { connection_id: self.whole_number()?, query_only })
     }

@@ -180,6 +180,7 @@ fn short_statements_keep_their_parts() {
     for (sql, expected) in [
         ("USE internal.shop", Statement::Use(shop.clone())),
         ("KILL QUERY 7", Statement::Kill { connection_id: 7, query_only: true }),
+        ("KILL QUERY 'a-1'", Statement::KillQuery { query_id: "a-1".into() }),
         (
             "DESCRIBE `d`.`select * from t`",
             Statement::Describe(object(Some("d"), "select * from t")),

@@ -1,12 +1,16 @@
 //! The tables of `information_schema`, made from what the caller says that the user may see.
 
 mod columns;
+mod history;
 mod objects;
 mod shapes;
+
+use std::sync::Arc;
 
 use nerite_catalog::{Accounts, INFORMATION_SCHEMA, Micros, User};
 use nerite_types::{Access, Column, Error, ErrorKind, Privilege, Result, TimeZone};
 
+pub use self::history::{StatementKind, StatementRecord};
 pub use self::objects::SeenTable;
 use self::shapes::SHAPES;
 use crate::listing::{NamedCells, shaped_columns};
@@ -100,6 +104,14 @@ impl SchemaTable {
             row.extend(process.statement.clone().map(|text| ("INFO", text)));
             row
         }))
+    }
+
+    /// For `query_history` and `query_profiles`.
+    pub fn of_history(self, records: &[Arc<StatementRecord>], zone: TimeZone) -> Result<Listing> {
+        match self.name {
+            "query_history" => self.rows(records.iter().map(|record| record.row(zone))),
+            _ => self.rows(records.iter().flat_map(|record| record.profile_rows())),
+        }
     }
 
     /// For the three tables of privileges, each of which has the grants of some levels.

@@ -1,4 +1,5 @@
-//! The tables of `information_schema` and their columns, which are MySQL 5.7's.
+//! The tables of `information_schema` and their columns, which are MySQL 5.7's but for the two
+//! whose names begin with `query_`.
 
 /// In order of name. The columns are written as [`crate::Listing::from_named_cells`] takes them.
 pub(super) const SHAPES: &[(&str, &str)] = &[
@@ -48,6 +49,16 @@ pub(super) const SHAPES: &[(&str, &str)] = &[
          PARTITION_COMMENT NODEGROUP TABLESPACE_NAME",
     ),
     ("processlist", "ID:int USER HOST DB COMMAND TIME:int STATE INFO"),
+    (
+        "query_history",
+        "QUERY_ID START_TIME:instant DURATION_MS:real KIND STATE ROW_COUNT:int \
+         PEAK_MEMORY_BYTES:int USER HOST CONNECTION_ID:int CATALOG_NAME DB STATEMENT \
+         ERROR_CODE:int ERROR_MESSAGE",
+    ),
+    (
+        "query_profiles",
+        "QUERY_ID ORDINAL_POSITION:int DEPTH:int OPERATOR ROW_COUNT:int TIME_MS:real DETAIL",
+    ),
     (
         "referential_constraints",
         "CONSTRAINT_CATALOG CONSTRAINT_SCHEMA CONSTRAINT_NAME UNIQUE_CONSTRAINT_CATALOG \

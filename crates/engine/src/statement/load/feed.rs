@@ -63,7 +63,7 @@ impl Run {
             let shaping =
                 Shaping { conversion: Conversion::of_load(schema, steps)?, table_columns, filter };
             let options = write_options(plan, table, given)?;
-            let context = self.engine().resources.planner.task_context();
+            let context = self.task_context();
             let mut writer = self.engine().storage.writer(Arc::clone(table), options, &context)?;
             match self.feed_load(&mut writer, upload, shaping, plan.filter_ratio_max, tally).await {
                 Ok(()) if is_durable => writer.finish_in_files().await,

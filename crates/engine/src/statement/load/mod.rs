@@ -238,6 +238,10 @@ impl Run {
         let Progress { mut report, tally, received_bytes, claim } = progress;
         let (engine, record) = (self.engine(), &mut report.record);
         tally.fill(record, outcome);
+        match outcome {
+            Ok(()) => self.interrupt.meter.add_rows(record.loaded_rows),
+            Err(error) => self.interrupt.meter.note_failure(error),
+        }
         (record.received_bytes, record.finished_at) =
             (received_bytes.load(Ordering::Relaxed), now());
         if let (Some(url), Some(log)) = (error_log_url, tally.error_log()) {

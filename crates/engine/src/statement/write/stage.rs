@@ -34,7 +34,7 @@ impl Run {
         rows: BoundRows,
     ) -> Result<Staged> {
         let staging = async {
-            let context = self.engine().resources.planner.task_context();
+            let context = self.task_context();
             let mut writer = self.engine().storage.writer(table, options, &context)?;
             match self.feed(&mut writer, rows).await {
                 Ok(()) => writer.finish().await,

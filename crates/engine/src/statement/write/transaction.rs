@@ -21,6 +21,7 @@ use tokio_util::task::AbortOnDropHandle;
 use super::bind::Work;
 use super::receipt::Receipt;
 use super::{affected_rows, not_in_transaction, reads_what_it_changes};
+use crate::Busy;
 use crate::response::Done;
 use crate::session::SessionState;
 use crate::statement::Run;
@@ -37,6 +38,7 @@ pub(crate) struct Transaction {
     /// Each with its database.
     labels: BTreeSet<(String, String)>,
     _timer: Option<AbortOnDropHandle<()>>,
+    _busy: Busy,
 }
 
 struct Deferred {
@@ -65,6 +67,7 @@ impl Run {
             text_bytes: 0,
             labels: BTreeSet::new(),
             _timer: self.start_transaction_timer(),
+            _busy: self.engine().drain.busy(),
         });
         Ok(transaction.receipt.pending(0))
     }
@@ -93,14 +96,14 @@ impl Run {
 
     pub(in crate::statement) fn check_fits_transaction(&self, statement: &Statement) -> Result<()> {
         use Statement::{
-            Begin, Commit, Describe, DescribeFunction, Explain, ExplainWrite, Kill, Query,
-            Rollback, Set, Show, Switch, Sync, Use,
+            Begin, Commit, Describe, DescribeFunction, Explain, ExplainWrite, Kill, KillQuery,
+            Query, Rollback, Set, Show, Switch, Sync, Use,
         };
         match statement {
             _ if self.session.transaction.lock().is_none() => Ok(()),
             Query(_) | Explain { .. } | ExplainWrite { .. } | Show(_) | Describe(_) => Ok(()),
             DescribeFunction(_) | Set(_) | Use(_) | Switch { .. } | Kill { .. } | Sync => Ok(()),
-            Begin { .. } | Commit | Rollback => Ok(()),
+            KillQuery { .. } | Begin { .. } | Commit | Rollback => Ok(()),
             Statement::Write(write) => {
                 match self.state.place.table_name(&write.table, &self.snapshot)?.is_internal() {
                     true => Ok(()),

@@ -1,0 +1,53 @@
+//! What a statement counts as it runs.
+
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
+
+use datafusion::execution::memory_pool::MemoryPool;
+use datafusion::physical_plan::ExecutionPlan;
+use nerite_optimizer::{MeteredPool, profile_of};
+use nerite_types::{Error, OperatorProfile};
+use parking_lot::Mutex;
+
+pub(crate) struct Meter {
+    pub(crate) query_id: String,
+    pub(crate) memory: Arc<MeteredPool>,
+    pub(super) rows: AtomicU64,
+    /// Of a load, which tells its client in a report.
+    pub(super) failure: OnceLock<Error>,
+    operators: Mutex<Option<Arc<dyn ExecutionPlan>>>,
+    stages: OnceLock<Vec<OperatorProfile>>,
+}
+
+impl Meter {
+    pub(crate) fn new(shared: Arc<dyn MemoryPool>) -> Arc<Self> {
+        let (high, low): (u64, u64) = rand::random();
+        let (rows, failure, operators, stages) = Default::default();
+        // As Doris writes it.
+        let (query_id, memory) = (format!("{high:x}-{low:x}"), Arc::new(MeteredPool::new(shared)));
+        Arc::new(Self { query_id, memory, rows, failure, operators, stages })
+    }
+
+    pub(crate) fn add_rows(&self, count: u64) {
+        self.rows.fetch_add(count, Ordering::Relaxed);
+    }
+
+    pub(crate) fn note_failure(&self, error: &Error) {
+        self.failure.get_or_init(|| error.clone());
+    }
+
+    /// Keeps them until the statement ends, in place of any others, to read their counts then.
+    pub(crate) fn watch(&self, operators: &Arc<dyn ExecutionPlan>) {
+        *self.operators.lock() = Some(Arc::clone(operators));
+    }
+
+    pub(crate) fn note_stages(&self, stages: Vec<OperatorProfile>) {
+        self.stages.get_or_init(|| stages);
+    }
+
+    pub(super) fn take_profile(&self) -> Vec<OperatorProfile> {
+        let Some(operators) = self.operators.lock().take() else { return Vec::new() };
+        let stages = self.stages.get().into_iter().flatten().cloned();
+        profile_of(operators.as_ref(), 0).into_iter().chain(stages).collect()
+    }
+}

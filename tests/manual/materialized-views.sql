@@ -1,0 +1,1 @@
+CREATE TABLE sales AS SELECT DATE '2031-04-09' AS day, 5 AS amount;

@@ -1,0 +1,1 @@
+CREATE TABLE visits AS SELECT DATE '2031-04-09' AS day, 7 AS user_id;
