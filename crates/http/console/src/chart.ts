@@ -2,12 +2,15 @@
 
 import type { Cell, Column, Table } from "./api.js";
 import { box, element, note, shape } from "./dom.js";
+import { shortened } from "./format.js";
 
-const [WIDTH, HEIGHT] = [900, 300];
+const [WIDTH, HEIGHT] = [1100, 300];
 const [LEFT, RIGHT, TOP, BOTTOM] = [64, WIDTH - 48, 12, HEIGHT - 28];
 const BARS_MAX = 100;
 const LABEL_PIXELS_PER_CHARACTER = 7.5;
 const LABEL_CHARACTERS_MAX = 20;
+/** Every bar has a label if they can be this long. */
+const LABEL_CHARACTERS_MIN = 5;
 const TICK_TEXT = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 4 });
 
 interface Point {
@@ -74,6 +77,10 @@ function bars(all: Point[]): Node[] {
   const step = (RIGHT - LEFT) / points.length;
   const middle = (_: Point, at: number): number => LEFT + step * (at + 0.5);
   const width = Math.min(step * 0.75, 96);
+  const room = Math.floor(step / LABEL_PIXELS_PER_CHARACTER) - 2;
+  for (const point of room >= LABEL_CHARACTERS_MIN ? points : []) {
+    point.label = shortened(point.label, room);
+  }
   const drawn = frame(points, middle, (height) =>
     points.map((point, at) => {
       const [zero, end] = [height(0), height(point.y)];
@@ -113,7 +120,7 @@ function frame(
   ]);
   let takenUntil = -Infinity;
   points.forEach((point, at) => {
-    const [x, text] = [middle(point, at), point.label.slice(0, LABEL_CHARACTERS_MAX)];
+    const [x, text] = [middle(point, at), shortened(point.label, LABEL_CHARACTERS_MAX)];
     const half = ((text.length + 2) * LABEL_PIXELS_PER_CHARACTER) / 2;
     if (x - half < takenUntil) return;
     takenUntil = x + half;

@@ -16,6 +16,10 @@ export function size(bytes: number): string {
   return `${(bytes / 1024 ** power).toFixed(power ? 1 : 0)} ${BYTE_UNITS[power]}`;
 }
 
+export function shortened(text: string, lengthMax: number): string {
+  return text.length > lengthMax ? `${text.slice(0, lengthMax - 1)}…` : text;
+}
+
 export function quotedName(name: string): string {
   return `\`${name.replaceAll("`", "``")}\``;
 }

@@ -1,6 +1,7 @@
 // Rows as a table, drawn a page at a time.
 
 import { box, button, type Child, element } from "./dom.js";
+import { shortened } from "./format.js";
 
 const PAGE_ROWS = 200;
 const CELL_CHARACTERS_MAX = 2000;
@@ -31,7 +32,6 @@ export function grid(headings: Heading[], rows: Child[][]): HTMLElement {
 
 function cell(value: Child, className: string): HTMLElement {
   if (value === null) return element("td", { className: `${className} null` }, "NULL");
-  const isLong = typeof value === "string" && value.length > CELL_CHARACTERS_MAX;
-  const shown = isLong ? `${value.slice(0, CELL_CHARACTERS_MAX)}…` : value;
+  const shown = typeof value === "string" ? shortened(value, CELL_CHARACTERS_MAX) : value;
   return element("td", { className }, box("cell", shown));
 }

@@ -4,14 +4,14 @@ import type { Result, ScriptOutcome, Session } from "./api.js";
 import { chart } from "./chart.js";
 import { downloadCsv } from "./csv.js";
 import { box, button, element, failure, note, orFailure } from "./dom.js";
-import { count, duration } from "./format.js";
+import { count, duration, shortened } from "./format.js";
 import { grid } from "./grid.js";
 import { plan } from "./plan.js";
 
 export function results(session: Session, { results, error }: ScriptOutcome): HTMLElement {
   const shown = box("result");
   const options = results.map((result, at) =>
-    element("option", {}, `${at + 1}. ${result.statement.replace(/\s+/g, " ").slice(0, 70)}`),
+    element("option", {}, `${at + 1}. ${shortened(result.statement.replace(/\s+/g, " "), 120)}`),
   );
   const chooser = element("select", { ariaLabel: "Statement" }, ...options);
   const show = (): void => {
