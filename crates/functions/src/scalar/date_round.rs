@@ -96,6 +96,9 @@ fn truncate(at: NaiveDateTime, unit: Unit) -> Result<NaiveDateTime> {
 fn align_to_interval(mut call: Call, side: Side) -> Result<Typed> {
     let unit = call.arguments.pop().unwrap_or_else(Typed::null);
     let unit = constant_text(unit, &format!("{}'s unit", call.name))?.to_ascii_lowercase();
+    // `align` would take a period written as text for an origin.
+    let period = call.arguments.pop().unwrap_or_else(Typed::null);
+    call.arguments.push(implicit(period, &SqlType::BigInt)?);
     align(call, &unit, side)
 }
 
