@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, new_null_array};
 use arrow::datatypes::DataType;
-use datafusion::functions_aggregate::{first_last, min_max};
+use datafusion::functions_aggregate::min_max;
 use datafusion::logical_expr::AggregateUDF;
 use nerite_types::{Error, Result, SqlType};
 
@@ -42,19 +42,25 @@ fn native(call: &Call, inner: Arc<AggregateUDF>, value: Typed) -> Result<Aggrega
     Ok(AggregateCall::new(function, vec![value.expr], false, value.ty))
 }
 
+/// The least value will do, and is the same in every run.
 fn any_value(call: Call) -> Result<AggregateCall> {
     let value = concrete(call.argument(0)?)?;
-    // The least value will do, is the same in every run, and is as quick to find as any.
-    let inner =
-        if value.ty.is_nested() { first_last::first_value_udaf() } else { min_max::min_udaf() };
-    native(&call, inner, value)
+    if value.ty.is_nested() {
+        // DataFusion's `min` takes no MAP, and its `first_value` does not skip NULL.
+        return best_row(call.name, vec![value, Typed::boolean(true)], Ordering::Less);
+    }
+    native(&call, min_max::min_udaf(), value)
 }
 
 fn by_key(call: Call, wanted: Ordering) -> Result<AggregateCall> {
-    let arguments = vec![concrete(call.argument(0)?)?, ordered(&call, 1)?];
+    best_row(call.name, vec![concrete(call.argument(0)?)?, ordered(&call, 1)?], wanted)
+}
+
+/// The arguments are the value and its key.
+fn best_row(name: &str, arguments: Vec<Typed>, wanted: Ordering) -> Result<AggregateCall> {
     let (values, keys) = (Codec::new(&arguments[..1])?, Codec::new(&arguments[1..])?);
     let ty = arguments[0].ty.clone();
-    Ok(folding(call.name.into(), ByKey { values, keys, wanted }, arguments, ty))
+    Ok(folding(name.into(), ByKey { values, keys, wanted }, arguments, ty))
 }
 
 struct ByKey {
