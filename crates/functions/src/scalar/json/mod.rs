@@ -10,6 +10,7 @@ use std::borrow::Cow;
 use arrow::array::ArrayRef;
 use nerite_types::{Error, ErrorKind, Result, SqlType, json};
 
+use self::build::check_depth;
 use self::path::LatestPath;
 pub use self::path::OwnedJsonPath;
 use super::{Call, Parameter, Scalar};
@@ -133,6 +134,10 @@ fn extract_batch(batch: &Batch) -> Result<ArrayRef> {
             [value] if !is_array => out.push(value),
             _ => {
                 for (position, value) in found.iter().enumerate() {
+                    // Any smaller part has a level to spare.
+                    if value.len() == documents.get(row).len() {
+                        check_depth(&format!("[{value}]"))?;
+                    }
                     out.push(if position == 0 { "[" } else { "," })?;
                     out.push(value)?;
                 }
