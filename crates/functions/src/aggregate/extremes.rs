@@ -13,7 +13,7 @@ use super::fold::{Codec, Fold, folding, put_piece, take_piece};
 use super::sliding::WithoutRetraction;
 use super::{Aggregate, AggregateCall, Call};
 use crate::coerce::concrete;
-use crate::operators::compare::check_ordered;
+use crate::operators::keys::check_ordered;
 use crate::{Typed, canonical};
 
 pub(super) static FUNCTIONS: &[Aggregate] = &[

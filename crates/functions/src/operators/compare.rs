@@ -1,22 +1,21 @@
-//! Comparisons, BETWEEN and LIKE.
+//! Comparisons and BETWEEN.
 //!
 //! A literal is converted to the other side's type whenever that is exact, which leaves the column
 //! bare for pruning.
 
-use arrow::array::AsArray;
-use arrow::datatypes::{DECIMAL256_MAX_PRECISION, DataType, i256};
+use arrow::datatypes::{DECIMAL256_MAX_PRECISION, DataType};
 use datafusion::common::ScalarValue;
-use datafusion::logical_expr::{Expr, Like, Operator, binary_expr, cast, lit};
+use datafusion::logical_expr::{Expr, Operator, binary_expr, cast, lit};
 use nerite_types::{Error, Result, SqlType};
 
+use super::keys::{canonical, check_ordered};
 use crate::calendar::MICROS_PER_DAY;
 use crate::coerce::{
     common_type, date_literal, implicit, is_decimal, is_number, number_from_text, to_moment,
 };
 use crate::exact::Exact;
-use crate::kernel::{Kernel, evaluate_once, is_copyable};
-use crate::scalar::hex_digits;
-use crate::{Typed, and, sketch, wide};
+use crate::kernel::{evaluate_once, is_copyable};
+use crate::{Typed, and, wide};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Comparison {
@@ -147,62 +146,6 @@ fn resolve_variant(value: Typed, others: &[Typed]) -> Result<Typed> {
     implicit(value, &ty)
 }
 
-/// Refuses a type whose values cannot be compared or sorted.
-pub(crate) fn check_ordered(ty: &SqlType) -> Result<()> {
-    refuse_sketch(ty, "compared or sorted")?;
-    if !ty.contains(SqlType::is_json) {
-        return Ok(());
-    }
-    Err(Error::invalid(format!("values of type {ty} cannot be compared or sorted"))
-        .with_hint("cast the value, or a part of it, to a type such as STRING or DOUBLE"))
-}
-
-fn refuse_sketch(ty: &SqlType, action: &str) -> Result<()> {
-    if !ty.is_sketch() {
-        return Ok(());
-    }
-    Err(Error::invalid(format!("values of type {ty} cannot be {action}"))
-        .with_hint(sketch::how_to_read(ty)))
-}
-
-/// The value in a form that sorts as it does. DataFusion's RANGE frames take no IPV6, TIME or
-/// VARBINARY.
-pub fn sort_key(value: Typed) -> Result<Typed> {
-    check_ordered(&value.ty)?;
-    match value.ty {
-        SqlType::Time { .. } => implicit(value, &SqlType::BigInt),
-        SqlType::Varbinary { .. } => hex_digits(value),
-        SqlType::Ipv6 => {
-            Kernel::new("ipv6_number", vec![value]).returns(SqlType::LargeInt, |batch| {
-                let addresses = batch.array(0)?;
-                let (octets, _) = addresses.as_fixed_size_binary().value_data().as_chunks();
-                batch.each(|row| i256::from_parts(u128::from_be_bytes(octets[row]), 0))
-            })
-        }
-        _ => Ok(value),
-    }
-}
-
-/// The value in a form whose bits are equal whenever the values are, for keys that are compared,
-/// grouped or sorted. Arrow tells -0 from 0, and puts some NaNs below every number.
-pub fn canonical(value: Typed) -> Result<Typed> {
-    let ty = value.ty.clone();
-    refuse_sketch(&ty, "grouped or sorted")?;
-    if ty.contains(|ty| *ty == SqlType::Variant) {
-        return Err(Error::invalid(format!("values of type {ty} cannot be grouped or sorted"))
-            .with_hint("cast the value, or a part of it, as in CAST(v['a'] AS STRING)"));
-    }
-    if !ty.is_float() {
-        return Ok(value);
-    }
-    Kernel::new("canonical", vec![value]).returns(ty, |batch| match batch.result {
-        DataType::Float32 => {
-            batch.map1(|value: f32| if value.is_nan() { f32::NAN } else { value + 0.0 })
-        }
-        _ => batch.map1(|value: f64| if value.is_nan() { f64::NAN } else { value + 0.0 }),
-    })
-}
-
 fn may_be_zero_or_nan(value: &Typed) -> bool {
     match value.as_literal() {
         Some(ScalarValue::Float32(Some(value))) => !value.is_normal(),
@@ -300,32 +243,4 @@ pub fn between(value: Typed, low: Typed, high: Typed) -> Result<Typed> {
     } else {
         evaluate_once([value, low, high], build)
     }
-}
-
-pub fn like(value: Typed, pattern: Typed, escape: Option<char>) -> Result<Typed> {
-    let value = implicit(value, &SqlType::String)?;
-    let mut pattern = implicit(pattern, &SqlType::String)?;
-    // DataFusion knows no escape but the backslash.
-    if let Some(escape) = escape.filter(|escape| *escape != '\\') {
-        pattern = Kernel::new("like_pattern", vec![pattern])
-            .parameter(escape)
-            .returns(SqlType::String, move |batch| batch.map1(|text| backslashed(text, escape)))?;
-    }
-    let like = Like::new(false, Box::new(value.expr), Box::new(pattern.expr), None, false);
-    Ok(Typed::new(Expr::Like(like), SqlType::Boolean))
-}
-
-fn backslashed(pattern: &str, escape: char) -> String {
-    let mut rewritten = String::with_capacity(pattern.len());
-    let mut letters = pattern.chars();
-    while let Some(letter) = letters.next() {
-        if letter == escape {
-            rewritten.extend(['\\', letters.next().unwrap_or(escape)]);
-        } else if letter == '\\' {
-            rewritten.push_str("\\\\");
-        } else {
-            rewritten.push(letter);
-        }
-    }
-    rewritten
 }

@@ -6,4 +6,6 @@ mod decimal;
 mod decimal_wide;
 pub(crate) mod in_list;
 pub(crate) mod interval;
+pub(crate) mod keys;
+pub(crate) mod like;
 pub(crate) mod logic;

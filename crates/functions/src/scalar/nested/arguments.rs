@@ -3,7 +3,7 @@
 use nerite_types::{Result, SqlType};
 
 use crate::coerce::{implicit, number_from_text, unify};
-use crate::operators::compare::check_ordered;
+use crate::operators::keys::check_ordered;
 use crate::scalar::wrong_type;
 use crate::{CastMode, Typed, cast, common_type};
 

@@ -1,0 +1,66 @@
+//! Which values can be compared, grouped or sorted, and the form that they take for it.
+
+use arrow::array::AsArray;
+use arrow::datatypes::{DataType, i256};
+use nerite_types::{Error, Result, SqlType};
+
+use crate::coerce::implicit;
+use crate::kernel::Kernel;
+use crate::scalar::hex_digits;
+use crate::{Typed, sketch};
+
+/// Refuses a type whose values cannot be compared or sorted.
+pub(crate) fn check_ordered(ty: &SqlType) -> Result<()> {
+    refuse_sketch(ty, "compared or sorted")?;
+    if !ty.contains(SqlType::is_json) {
+        return Ok(());
+    }
+    Err(Error::invalid(format!("values of type {ty} cannot be compared or sorted"))
+        .with_hint("cast the value, or a part of it, to a type such as STRING or DOUBLE"))
+}
+
+fn refuse_sketch(ty: &SqlType, action: &str) -> Result<()> {
+    if !ty.is_sketch() {
+        return Ok(());
+    }
+    Err(Error::invalid(format!("values of type {ty} cannot be {action}"))
+        .with_hint(sketch::how_to_read(ty)))
+}
+
+/// The value in a form that sorts as it does. DataFusion's RANGE frames take no IPV6, TIME or
+/// VARBINARY.
+pub fn sort_key(value: Typed) -> Result<Typed> {
+    check_ordered(&value.ty)?;
+    match value.ty {
+        SqlType::Time { .. } => implicit(value, &SqlType::BigInt),
+        SqlType::Varbinary { .. } => hex_digits(value),
+        SqlType::Ipv6 => {
+            Kernel::new("ipv6_number", vec![value]).returns(SqlType::LargeInt, |batch| {
+                let addresses = batch.array(0)?;
+                let (octets, _) = addresses.as_fixed_size_binary().value_data().as_chunks();
+                batch.each(|row| i256::from_parts(u128::from_be_bytes(octets[row]), 0))
+            })
+        }
+        _ => Ok(value),
+    }
+}
+
+/// The value in a form whose bits are equal whenever the values are, for keys that are compared,
+/// grouped or sorted. Arrow tells -0 from 0, and puts some NaNs below every number.
+pub fn canonical(value: Typed) -> Result<Typed> {
+    let ty = value.ty.clone();
+    refuse_sketch(&ty, "grouped or sorted")?;
+    if ty.contains(|ty| *ty == SqlType::Variant) {
+        return Err(Error::invalid(format!("values of type {ty} cannot be grouped or sorted"))
+            .with_hint("cast the value, or a part of it, as in CAST(v['a'] AS STRING)"));
+    }
+    if !ty.is_float() {
+        return Ok(value);
+    }
+    Kernel::new("canonical", vec![value]).returns(ty, |batch| match batch.result {
+        DataType::Float32 => {
+            batch.map1(|value: f32| if value.is_nan() { f32::NAN } else { value + 0.0 })
+        }
+        _ => batch.map1(|value: f64| if value.is_nan() { f64::NAN } else { value + 0.0 }),
+    })
+}
