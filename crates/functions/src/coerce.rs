@@ -11,6 +11,8 @@ use crate::{Typed, wide};
 
 /// The decimals that survive when a DECIMAL needs more than 38 digits.
 pub(crate) const SCALE_KEPT_MIN: u8 = 6;
+/// The decimals that an average of DECIMALs has at least.
+pub(crate) const AVERAGE_SCALE_MIN: u8 = 4;
 
 /// The type of a UNION's column, a VALUES column or a CASE.
 pub fn common_type(types: &[&SqlType]) -> Result<SqlType> {

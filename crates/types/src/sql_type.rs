@@ -222,6 +222,11 @@ impl SqlType {
         matches!(self, Self::Date | Self::DateTime { .. })
     }
 
+    /// DATE, DATETIME, TIMESTAMPTZ or TIME.
+    pub fn is_temporal(&self) -> bool {
+        self.is_date_or_datetime() || matches!(self, Self::TimestampTz { .. } | Self::Time { .. })
+    }
+
     pub fn is_address(&self) -> bool {
         matches!(self, Self::Ipv4 | Self::Ipv6)
     }

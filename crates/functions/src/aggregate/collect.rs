@@ -1,14 +1,14 @@
 //! Aggregates that gather a group's values into an array or a map.
 
 use std::collections::HashSet;
-use std::sync::Arc;
 
-use arrow::array::{ArrayRef, AsArray, MapArray, StructArray};
+use arrow::array::{ArrayRef, AsArray};
 use arrow::datatypes::DataType;
-use nerite_types::{Error, Result, SqlType};
+use nerite_types::{Result, SqlType};
 
 use super::fold::{Codec, Counts, Fold, folding, list_offsets, put_piece, take_piece};
 use super::{Aggregate, AggregateCall, Call, arrays, wrong_type};
+use crate::cast::assemble;
 use crate::coerce::concrete;
 use crate::{Typed, canonical};
 
@@ -168,16 +168,8 @@ impl Fold for Collect {
             }
         }
         let elements = self.elements.decode_one(elements)?;
-        let (Some(codec), DataType::Map(entry, _)) = (&self.map_values, result) else {
-            return arrays(elements, sizes, None);
-        };
-        let DataType::Struct(fields) = entry.data_type() else {
-            return Err(Error::internal("a map's entries are not structs"));
-        };
-        let columns = vec![elements, codec.decode_one(map_values)?];
-        let entries = StructArray::try_new(fields.clone(), columns, None)?;
-        let offsets = list_offsets(sizes)?;
-        Ok(Arc::new(MapArray::try_new(Arc::clone(entry), offsets, entries, None, false)?))
+        let Some(codec) = &self.map_values else { return arrays(elements, sizes, None) };
+        assemble(result, list_offsets(sizes)?, vec![elements, codec.decode_one(map_values)?], None)
     }
 
     fn heap_bytes(entries: &Entries) -> usize {

@@ -119,10 +119,7 @@ impl Call {
     /// An argument as an integer, a DECIMAL or a DOUBLE.
     fn number(&self, position: usize) -> Result<Typed> {
         let value = self.argument(position)?;
-        if value.ty.is_nested()
-            || value.ty.is_date_or_datetime()
-            || matches!(value.ty, SqlType::Time { .. } | SqlType::TimestampTz { .. })
-        {
+        if value.ty.is_nested() || value.ty.is_temporal() {
             return Err(wrong_type(self.name, "numbers", &value.ty));
         }
         wide::number(value)

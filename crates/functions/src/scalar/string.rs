@@ -157,12 +157,13 @@ fn substring(text: &str, position: i64, length: i64) -> &str {
     left(rest.unwrap_or_default(), length)
 }
 
-/// Strips repeats of a whole string, not of a set of characters.
-fn trim(call: Call, strip: for<'a> fn(&'a str, &str) -> &'a str) -> Result<Typed> {
+/// What to strip is a space by default.
+pub(super) fn trim(call: Call, strip: for<'a> fn(&'a str, &str) -> &'a str) -> Result<Typed> {
     let kernel = call.default(1, Typed::string(" ")).taking(&[Text])?;
     kernel.returns(STRING, move |batch| batch.map2(strip))
 }
 
+/// Strips repeats of a whole string, not of a set of characters.
 fn trim_start<'a>(mut text: &'a str, unwanted: &str) -> &'a str {
     while let Some(rest) = text.strip_prefix(unwanted).filter(|_| !unwanted.is_empty()) {
         text = rest;

@@ -6,7 +6,7 @@ use std::ops::Range;
 use nerite_types::{Error, ErrorKind, Result, SqlType};
 
 use super::Parameter::{Integer, Text};
-use super::string::{after_characters, left, to_count};
+use super::string::{after_characters, left, to_count, trim};
 use super::{Call, Scalar};
 use crate::Typed;
 use crate::kernel::TextOut;
@@ -22,14 +22,15 @@ pub(super) static FUNCTIONS: &[Scalar] = &[
         call.taking(&[Text])?.returns(STRING, |batch| batch.map1(initcap))
     }),
     Scalar::new("translate", &[], 3..=3, translate),
+    // These three strip any of a set of characters.
     Scalar::new("trim_in", &[], 1..=2, |call| {
-        trim_in(call, |text, set| text.trim_matches(|letter| set.contains(letter)))
+        trim(call, |text, set| text.trim_matches(|letter| set.contains(letter)))
     }),
     Scalar::new("ltrim_in", &[], 1..=2, |call| {
-        trim_in(call, |text, set| text.trim_start_matches(|letter| set.contains(letter)))
+        trim(call, |text, set| text.trim_start_matches(|letter| set.contains(letter)))
     }),
     Scalar::new("rtrim_in", &[], 1..=2, |call| {
-        trim_in(call, |text, set| text.trim_end_matches(|letter| set.contains(letter)))
+        trim(call, |text, set| text.trim_end_matches(|letter| set.contains(letter)))
     }),
     Scalar::new("overlay", &["insert"], 4..=4, |call| {
         call.taking(&[Text, Integer, Integer, Text])?.returns(STRING, |batch| {
@@ -143,12 +144,6 @@ fn translate(call: Call) -> Result<Typed> {
             })
         })
     })
-}
-
-/// Strips any of a set of characters.
-fn trim_in(call: Call, strip: for<'a> fn(&'a str, &str) -> &'a str) -> Result<Typed> {
-    let kernel = call.default(1, Typed::string(" ")).taking(&[Text])?;
-    kernel.returns(STRING, move |batch| batch.map2(strip))
 }
 
 /// The bytes of up to `length` characters from `start`; `None` if no character is there.

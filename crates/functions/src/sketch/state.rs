@@ -21,13 +21,12 @@ use super::parts::{self, Part};
 use super::reader::Reader;
 use super::{EMPTY, Union, bytes_of, damaged};
 use crate::Typed;
-use crate::coerce::{concrete, implicit, to_number};
+use crate::coerce::{AVERAGE_SCALE_MIN, concrete, implicit, to_number};
 use crate::exact::power_of_ten;
 use crate::kernel::{Batch, Kernel, TEXT_VALUE_BYTES_MAX};
 
 const NONE: u8 = 0;
 const PARTS: u8 = 1;
-const AVERAGE_SCALE_MIN: u8 = 4;
 
 /// The sketch that is this function's state, if one is.
 pub(super) fn sketch_of(function: StateFunction) -> Option<SqlType> {

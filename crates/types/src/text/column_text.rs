@@ -209,9 +209,7 @@ fn member<'a>(array: &'a dyn Array, ty: &'a SqlType, style: Style) -> Result<Wri
             write_hex(out, values.value(row));
         });
     }
-    let is_time =
-        ty.is_date_or_datetime() || ty.is_timestamptz() || matches!(ty, SqlType::Time { .. });
-    if ty.is_text() || is_time || ty.is_address() {
+    if ty.is_text() || ty.is_temporal() || ty.is_address() {
         return Ok(quoted(column, style));
     }
     Ok(Box::new(move |row, out| {

@@ -6,7 +6,8 @@
 
 use nerite_types::{Error, Result};
 
-use super::{Event, MICROS_PER_SECOND};
+use super::Event;
+use crate::calendar::MICROS_PER_SECOND;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Mode {

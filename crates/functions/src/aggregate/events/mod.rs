@@ -24,7 +24,6 @@ use crate::coerce::implicit;
 use crate::registry::{constant_integer, constant_text};
 
 const CONDITIONS_MAX: usize = u64::BITS as usize;
-const MICROS_PER_SECOND: i64 = 1_000_000;
 
 pub(super) static FUNCTIONS: &[Aggregate] = &[
     Aggregate::new("retention", &[], 1..=CONDITIONS_MAX, |call| {

@@ -6,7 +6,8 @@ use std::cmp::Ordering;
 
 use nerite_types::{Error, Result};
 
-use super::{Event, MICROS_PER_SECOND};
+use super::Event;
+use crate::calendar::MICROS_PER_SECOND;
 
 const STEPS_MAX: usize = 128;
 

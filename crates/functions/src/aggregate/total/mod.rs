@@ -21,13 +21,12 @@ use nerite_types::{Error, ErrorKind, SqlType};
 use self::accumulators::{Distinct, Groups, Single};
 use super::sliding::{Queue, Replay};
 use super::{Aggregate, AggregateCall, Call, zero_if_null};
-use crate::coerce::implicit;
+use crate::coerce::{AVERAGE_SCALE_MIN, implicit};
 use crate::exact::{Exact, power_of_ten};
 use crate::operators::arithmetic::is_largeint;
 use crate::wide;
 
 const PRECISION: u8 = SqlType::DECIMAL_PRECISION_MAX;
-const AVERAGE_SCALE_MIN: u8 = 4;
 
 pub(super) static FUNCTIONS: &[Aggregate] = &[
     Aggregate::new("sum", &[], 1..=1, |call| total(call, Measure::Sum)),

@@ -30,11 +30,9 @@ pub(in crate::scalar) static FUNCTIONS: &[Scalar] = &[
 ];
 
 fn has_json_form(ty: &SqlType) -> bool {
-    let is_time =
-        ty.is_date_or_datetime() || ty.is_timestamptz() || matches!(ty, SqlType::Time { .. });
     let is_plain =
         ty.is_numeric() || ty.is_text() || matches!(ty, SqlType::Null | SqlType::Boolean);
-    is_time || is_plain || ty.is_address() || ty.is_json() || ty.is_nested()
+    is_plain || ty.is_temporal() || ty.is_address() || ty.is_json() || ty.is_nested()
 }
 
 pub(super) fn to_json(function: &str, value: Typed) -> Result<Typed> {

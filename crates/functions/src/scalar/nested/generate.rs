@@ -4,7 +4,7 @@ use std::iter;
 
 use arrow::array::{Array, ArrayRef};
 use arrow::buffer::NullBuffer;
-use chrono::{Months, NaiveDateTime, TimeDelta};
+use chrono::NaiveDateTime;
 use nerite_types::{Error, ErrorKind, Result, SqlType};
 
 use super::arguments::{array_argument, array_type};
@@ -13,6 +13,7 @@ use crate::Typed;
 use crate::calendar::{MICROS_PER_SECOND, Unit, fraction_digits};
 use crate::coerce::{implicit, number_from_text, to_moment};
 use crate::kernel::{Batch, Kernel};
+use crate::operators::interval;
 use crate::registry::constant_text;
 use crate::scalar::{Call, Parameter, Scalar};
 
@@ -123,14 +124,7 @@ fn moments(call: Call) -> Result<Typed> {
         let argument = |position| batch.argument::<NaiveDateTime>(position);
         let (starts, ends, steps) = (argument(0)?, argument(1)?, batch.argument::<i64>(2)?);
         computed_arrays(batch, nulls_unless(batch, |row| steps.get(row) > 0), |row, out| {
-            let next = |moment: &NaiveDateTime| match unit {
-                Unit::Micros(micros) => moment.checked_add_signed(TimeDelta::microseconds(
-                    steps.get(row).checked_mul(micros)?,
-                )),
-                Unit::Months(months) => moment.checked_add_months(Months::new(
-                    steps.get(row).checked_mul(months)?.try_into().ok()?,
-                )),
-            };
+            let next = |moment: &NaiveDateTime| interval::add(*moment, steps.get(row), unit);
             let all = iter::successors(Some(starts.get(row)), next);
             generate(all.take_while(|moment| *moment < ends.get(row)), out)
         })
