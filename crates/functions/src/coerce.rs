@@ -99,7 +99,7 @@ pub(crate) fn common_number(left: &SqlType, right: &SqlType) -> SqlType {
 }
 
 /// Past 38 digits, gives up decimals for whole digits, but keeps the first few.
-pub(crate) fn fit_decimal(whole_digits: u8, scale: u8) -> Exact {
+fn fit_decimal(whole_digits: u8, scale: u8) -> Exact {
     let room = SqlType::DECIMAL_PRECISION_MAX.saturating_sub(whole_digits);
     let scale = scale.min(room.max(SCALE_KEPT_MIN));
     Exact::decimal((whole_digits + scale).min(SqlType::DECIMAL_PRECISION_MAX), scale)

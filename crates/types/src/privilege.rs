@@ -83,7 +83,7 @@ impl Privilege {
         }
     }
 
-    pub fn implies(self, wanted: Self) -> bool {
+    fn implies(self, wanted: Self) -> bool {
         match wanted {
             Self::Show => true,
             Self::Node => self == Self::Node,

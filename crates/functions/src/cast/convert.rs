@@ -144,7 +144,7 @@ fn to_text(array: &ArrayRef, from: &SqlType) -> Result<ArrayRef> {
     Ok(Arc::new(builder.finish()))
 }
 
-pub(super) fn to_scalar_type(array: &ArrayRef, from: &SqlType, to: &SqlType) -> Result<ArrayRef> {
+fn to_scalar_type(array: &ArrayRef, from: &SqlType, to: &SqlType) -> Result<ArrayRef> {
     if let SqlType::TimestampTz { precision, zone } = *from
         && !to.is_timestamptz()
     {

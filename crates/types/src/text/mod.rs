@@ -5,5 +5,6 @@ mod quote;
 mod scalar;
 
 pub use column_text::{ColumnText, value_text};
-pub use quote::{body_quoted, name_quoted, name_quoted_if_needed, string_quoted};
+pub(crate) use quote::name_quoted_if_needed;
+pub use quote::{body_quoted, name_quoted, string_quoted};
 pub use scalar::write_hex;

@@ -5,7 +5,7 @@ pub fn name_quoted(name: &str) -> String {
 }
 
 /// For places where the grammar takes any word, reserved or not, such as a STRUCT's field.
-pub fn name_quoted_if_needed(name: &str) -> String {
+pub(crate) fn name_quoted_if_needed(name: &str) -> String {
     let is_word = name.starts_with(|first: char| first.is_ascii_alphabetic() || first == '_')
         && name.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_');
     if is_word { name.to_owned() } else { name_quoted(name) }
