@@ -33,7 +33,7 @@ impl Parser<'_> {
 
     fn replace_table(&mut self, table: ObjectName) -> Result<TableStatement> {
         let (other, mut swap) = (self.name()?, true);
-        for (key, value) in self.after("PROPERTIES", Self::properties)?.unwrap_or_default() {
+        for (key, value) in self.optional_properties()? {
             let switch = value.to_ascii_lowercase().parse().ok();
             swap = switch.filter(|_| key.eq_ignore_ascii_case("swap")).ok_or_else(|| {
                 Error::invalid("REPLACE WITH TABLE takes only 'swap' = 'true' or 'false'")
@@ -53,7 +53,7 @@ impl Parser<'_> {
                 return Err(Error::unsupported("changing the columns of a rollup")
                     .with_hint("drop the rollup, and add it again"));
             }
-            let mut properties = self.after("PROPERTIES", Self::properties)?.unwrap_or_default();
+            let mut properties = self.optional_properties()?;
             // That of the background job which Doris would start.
             properties.retain(|(key, _)| !key.eq_ignore_ascii_case("timeout"));
             actions.extend((!properties.is_empty()).then_some(AlterAction::Set(properties)));
@@ -115,7 +115,7 @@ impl Parser<'_> {
             AlterAction::AddRollup(self.table_rollup()?)
         } else if self.eat("DROP ROLLUP") || drops_another {
             let name = self.name()?;
-            self.after("PROPERTIES", Self::properties)?;
+            self.optional_properties()?;
             AlterAction::DropRollup(name)
         } else if self.eat("RENAME ROLLUP") {
             AlterAction::RenameRollup { name: self.name()?, new_name: self.new_name()? }

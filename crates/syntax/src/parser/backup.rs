@@ -50,7 +50,7 @@ impl Parser<'_> {
         self.expect("ON")?;
         self.expect("LOCATION")?;
         let location = self.string()?;
-        let properties = self.after("PROPERTIES", Self::properties)?.unwrap_or_default();
+        let properties = self.optional_properties()?;
         Ok(BackupStatement::CreateRepository { name, is_read_only, kind, location, properties })
     }
 
@@ -65,7 +65,7 @@ impl Parser<'_> {
         if is_only || self.eat("EXCLUDE") {
             tables = self.parenthesized_list(|parser| parser.transferred(is_restore && is_only))?;
         }
-        let properties = self.after("PROPERTIES", Self::properties)?.unwrap_or_default();
+        let properties = self.optional_properties()?;
         Ok(Transfer { snapshot, repository, is_only, tables, properties })
     }
 

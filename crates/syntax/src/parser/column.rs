@@ -109,11 +109,8 @@ impl Parser<'_> {
         } else if self.token.kind == TokenKind::String {
             self.string().map(ColumnDefault::Text)
         } else {
-            let sign = self.eat_one_of(&[("-", "-"), ("+", "")]).unwrap_or_default();
-            if self.token.kind != TokenKind::Number {
-                return Err(self.mismatch("a string, a number, NULL or CURRENT_TIMESTAMP"));
-            }
-            Ok(ColumnDefault::Text(format!("{sign}{}", self.advance().text)))
+            self.signed_number("a string, a number, NULL or CURRENT_TIMESTAMP")
+                .map(ColumnDefault::Text)
         }
     }
 }

@@ -26,7 +26,7 @@ impl Parser<'_> {
         self.expect("RETURNS")?;
         let return_type = self.declared_type("return")?;
         let intermediate_type = self.after("INTERMEDIATE", Self::data_type)?;
-        let properties = self.after("PROPERTIES", Self::properties)?.unwrap_or_default();
+        let properties = self.optional_properties()?;
         let body = self.after("AS", Self::body)?;
         Ok(Statement::CreateFunction(Box::new(CreateFunction {
             signature,

@@ -60,9 +60,9 @@ impl Parser<'_> {
     fn create_index(&mut self, or_replace: bool) -> Result<IndexStatement> {
         let mode = self.create_mode(or_replace)?;
         let (name, table) = (self.index_name()?, self.object_name()?);
-        let columns = self.parenthesized_list(Self::field_path)?;
+        let columns = self.parenthesized_list(Self::dotted_names)?;
         let kind = self.after("USING", Self::any_name)?.map(|kind| kind.to_ascii_uppercase());
-        let properties = self.after("PROPERTIES", Self::properties)?.unwrap_or_default();
+        let properties = self.optional_properties()?;
         let comment = self.after("COMMENT", Self::string)?;
         let index = CreateIndex { name, mode, table, columns, kind, properties, comment };
         Ok(IndexStatement::Create(index))
@@ -74,14 +74,6 @@ impl Parser<'_> {
         let name = if is_quoted { self.advance().value() } else { self.name()? };
         self.expect("ON")?;
         Ok(name)
-    }
-
-    fn field_path(&mut self) -> Result<Vec<String>> {
-        let mut path = vec![self.name()?];
-        while self.eat(".") {
-            path.push(self.any_name()?);
-        }
-        Ok(path)
     }
 
     /// What follows LANCE.

@@ -55,8 +55,7 @@ impl Parser<'_> {
         if self.at("AS") {
             return Err(synchronous());
         }
-        let columns =
-            if self.at("(") { self.parenthesized_list(Self::view_column)? } else { Vec::new() };
+        let columns = self.view_columns()?;
         let is_deferred = self.eat("BUILD") && {
             let modes = [("DEFERRED", true), ("IMMEDIATE", false)];
             self.eat_one_of(&modes).ok_or_else(|| self.mismatch("IMMEDIATE or DEFERRED"))?
@@ -71,11 +70,8 @@ impl Parser<'_> {
         let partition_by =
             self.after("PARTITION BY", |parser| parser.parenthesized(Self::view_partitioning))?;
         options.distribution = self.after("DISTRIBUTED", Self::distribution)?;
-        options.properties = self.after("PROPERTIES", Self::properties)?.unwrap_or_default();
-        self.expect("AS")?;
-        let start = self.token.start;
-        let query = self.query()?;
-        let query_text = self.text_since(start).to_owned();
+        options.properties = self.optional_properties()?;
+        let (query, query_text) = self.view_query()?;
         let view = CreateView { name, mode, columns, comment: None, query, query_text };
         Ok(CreateMaterialized { view, is_deferred, refresh, partition_by, options })
     }
@@ -127,7 +123,7 @@ impl Parser<'_> {
             self.properties().map(MaterializedChange::Set)
         } else if self.eat("REPLACE WITH MATERIALIZED VIEW") {
             let other = self.name()?;
-            let properties = self.after("PROPERTIES", Self::properties)?.unwrap_or_default();
+            let properties = self.optional_properties()?;
             Ok(MaterializedChange::Replace { other, properties })
         } else {
             Err(self.mismatch("RENAME, REFRESH, SET or REPLACE WITH MATERIALIZED VIEW"))

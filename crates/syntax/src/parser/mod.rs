@@ -234,9 +234,23 @@ impl<'a> Parser<'a> {
         Ok(number)
     }
 
+    /// A number as written, with its minus sign.
+    fn signed_number(&mut self, expected: &str) -> Result<String> {
+        let sign = self.eat_one_of(&[("-", "-"), ("+", "")]).unwrap_or_default();
+        if self.token.kind != TokenKind::Number {
+            return Err(self.mismatch(expected));
+        }
+        Ok(format!("{sign}{}", self.advance().text))
+    }
+
     /// `("key" = "value", ..)`, perhaps empty.
     fn properties(&mut self) -> Result<Properties> {
         self.pairs(Self::property_text)
+    }
+
+    /// Empty if no PROPERTIES comes next.
+    fn optional_properties(&mut self) -> Result<Properties> {
+        Ok(self.after("PROPERTIES", Self::properties)?.unwrap_or_default())
     }
 
     /// `("key" = value, ..)`, perhaps empty.

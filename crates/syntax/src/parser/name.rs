@@ -73,6 +73,15 @@ impl Parser<'_> {
         if self.at("(") { self.column_names() } else { Ok(Vec::new()) }
     }
 
+    /// One or more, with dots between.
+    pub(super) fn dotted_names(&mut self) -> Result<Vec<String>> {
+        let mut path = vec![self.name()?];
+        while self.eat(".") {
+            path.push(self.any_name()?);
+        }
+        Ok(path)
+    }
+
     /// `default`, the root database of a Lance catalog, needs no backticks.
     pub(super) fn database_name(&mut self) -> Result<DatabaseName> {
         let first = if self.at("DEFAULT") { self.any_name()? } else { self.name()? };

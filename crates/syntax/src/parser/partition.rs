@@ -148,11 +148,7 @@ impl Parser<'_> {
         if self.token.kind == TokenKind::String {
             return self.string();
         }
-        let sign = self.eat_one_of(&[("-", "-"), ("+", "")]).unwrap_or_default();
-        if self.token.kind != TokenKind::Number {
-            return Err(self.mismatch("a string or a number"));
-        }
-        Ok(format!("{sign}{}", self.advance().text))
+        self.signed_number("a string or a number")
     }
 
     /// `[TEMPORARY] PARTITION[S] (name | (names))`, if it comes next.
@@ -203,9 +199,7 @@ impl Parser<'_> {
         let distribution = self.after("DISTRIBUTED", Self::distribution)?;
         let buckets = distribution.and_then(|distribution| distribution.buckets);
         partitions.properties.extend(buckets.map(|count| ("buckets".into(), count.to_string())));
-        partitions
-            .properties
-            .extend(self.after("PROPERTIES", Self::properties)?.unwrap_or_default());
+        partitions.properties.extend(self.optional_properties()?);
         Ok(PartitionAction::Add { partitions, is_temporary })
     }
 
@@ -239,7 +233,7 @@ impl Parser<'_> {
         }
         let temporary = self.one_or_more_names()?;
         self.eat("FORCE");
-        let properties = self.after("PROPERTIES", Self::properties)?.unwrap_or_default();
+        let properties = self.optional_properties()?;
         Ok(PartitionAction::Replace { regular, temporary, properties })
     }
 

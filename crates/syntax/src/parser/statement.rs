@@ -113,7 +113,7 @@ impl<'a> Parser<'a> {
             let if_not_exists = self.eat("IF NOT EXISTS");
             let name = self.database_name()?;
             self.refuse_after("a database's", &["CHARACTER SET", "DEFAULT", "COLLATE"])?;
-            let properties = self.after("PROPERTIES", Self::properties)?.unwrap_or_default();
+            let properties = self.optional_properties()?;
             Ok(Statement::CreateDatabase { name, if_not_exists, properties })
         } else if self.eat("TABLE") {
             self.create_table()

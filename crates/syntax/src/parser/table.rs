@@ -35,7 +35,7 @@ impl Parser<'_> {
         Ok(Statement::CreateTable(Box::new(CreateTable { name, if_not_exists, contents, options })))
     }
 
-    pub(super) fn table_options(&mut self) -> Result<TableOptions> {
+    fn table_options(&mut self) -> Result<TableOptions> {
         let mut options = TableOptions::default();
         let mut has_properties = false;
         loop {
@@ -91,7 +91,7 @@ impl Parser<'_> {
             name: self.name()?,
             columns: self.column_names()?,
             kind: self.after("USING", Self::any_name)?.map(|kind| kind.to_ascii_uppercase()),
-            properties: self.after("PROPERTIES", Self::properties)?.unwrap_or_default(),
+            properties: self.optional_properties()?,
             comment: self.after("COMMENT", Self::string)?,
         })
     }
@@ -101,7 +101,7 @@ impl Parser<'_> {
         let rollup = Rollup { name: self.name()?, columns: self.column_names()? };
         self.after("DUPLICATE KEY", Self::column_names)?;
         self.after("FROM", Self::name)?;
-        self.after("PROPERTIES", Self::properties)?;
+        self.optional_properties()?;
         Ok(rollup)
     }
 

@@ -31,7 +31,7 @@ impl Parser<'_> {
             return Ok(Statement::Query(Box::new(query)));
         };
         let format = self.after("FORMAT AS", Self::any_name_or_string)?;
-        let properties = self.after("PROPERTIES", Self::properties)?.unwrap_or_default();
+        let properties = self.optional_properties()?;
         Ok(Statement::Transfer(Box::new(TransferStatement::Export {
             query,
             target,
@@ -89,7 +89,7 @@ impl Parser<'_> {
                 self.list(assignment)
             }?);
         }
-        properties.extend(self.after("PROPERTIES", Self::properties)?.unwrap_or_default());
+        properties.extend(self.optional_properties()?);
         Ok(LoadData { file, table, partitions, columns, properties })
     }
 }

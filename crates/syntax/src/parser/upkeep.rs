@@ -115,7 +115,7 @@ impl Parser<'_> {
             if self.eat_any(&["WITH SAMPLE PERCENT", "WITH SAMPLE ROWS"]) {
                 self.whole_number::<u64>()?;
             } else if !self.eat_any(&["WITH SYNC", "WITH FULL", "WITH INCREMENTAL"]) {
-                return self.after("PROPERTIES", Self::properties).map(drop);
+                return self.optional_properties().map(drop);
             }
         }
     }

@@ -103,10 +103,7 @@ impl Parser<'_> {
         }
         self.expect("SET")?;
         let assignments = self.list(|parser| {
-            let mut path = vec![parser.name()?];
-            while parser.eat(".") {
-                path.push(parser.any_name()?);
-            }
+            let path = parser.dotted_names()?;
             parser.expect("=")?;
             Ok(ColumnAssignment { path, value: parser.value_or_default()? })
         })?;
