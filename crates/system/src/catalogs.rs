@@ -1,6 +1,5 @@
 //! SHOW CATALOGS, SHOW CATALOG and SHOW CREATE CATALOG. No secret's value is shown.
 
-use chrono::DateTime;
 use nerite_catalog::{CATALOG_NAME, ExternalCatalog, Properties, Snapshot};
 use nerite_types::text::name_quoted;
 use nerite_types::{Result, SqlType, TimeZone};
@@ -8,6 +7,7 @@ use nerite_types::{Result, SqlType, TimeZone};
 use crate::Listing;
 use crate::create::{comment_clause, properties_clause};
 use crate::listing::TEXT;
+use crate::text::millis_text;
 
 /// What Doris shows in place of a secret.
 const MASK: &str = "*XXX";
@@ -30,10 +30,7 @@ pub fn show_catalogs(
     ];
     let text = |cell: &str| Some(cell.to_owned());
     let is_current = |name: &str| text(if name == current { "Yes" } else { "No" });
-    let time = |time_ms: u64| {
-        let utc = DateTime::from_timestamp_millis(time_ms.try_into().ok()?)?.naive_utc();
-        Some(zone.local_from_utc(utc)?.format("%Y-%m-%d %H:%M:%S").to_string())
-    };
+    let time = |time_ms| Some(millis_text(time_ms, zone));
     let internal = [
         text("0"),
         text(CATALOG_NAME),

@@ -61,7 +61,7 @@ pub(crate) fn default_text(column: &TableColumn) -> Option<String> {
 }
 
 /// From KEY to PROPERTIES, each clause after a line break.
-pub(crate) fn table_options(table: &Table) -> Result<String> {
+fn table_options(table: &Table) -> Result<String> {
     let definition = &table.definition;
     let mut text = String::new();
     if definition.key_column_count > 0 {

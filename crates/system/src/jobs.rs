@@ -2,12 +2,12 @@
 
 use std::fmt::Display;
 
-use chrono::DateTime;
 use nerite_catalog::jobs::{Job, Progress, Proof};
 use nerite_catalog::{CatalogId, Snapshot};
 use nerite_types::{Result, TimeZone};
 
 use crate::Listing;
+use crate::text::millis_text;
 
 /// Doris's 15, and then ours.
 const LIST_COLUMNS: [&str; 17] = [
@@ -100,10 +100,7 @@ impl JobRow<'_> {
         let (attempt, result, release) =
             (job.attempts.last(), job.result.as_ref(), job.release.as_ref());
         let identity = attempt.map(|attempt| &attempt.ticket.identity);
-        let time = |time_ms: u64| {
-            let utc = DateTime::from_timestamp_millis(time_ms.try_into().ok()?)?.naive_utc();
-            Some(zone.local_from_utc(utc)?.format("%Y-%m-%d %H:%M:%S"))
-        };
+        let time = |time_ms| millis_text(time_ms, zone);
         match column {
             "JobId" => job.id.to_string(),
             "CatalogName" => {
@@ -117,12 +114,12 @@ impl JobRow<'_> {
             "State" => job.state.to_string(),
             "RefreshState" => job.refresh.name().to_owned(),
             "PossibleLive" => flag(job.slots().next().is_some()),
-            "CreateTime" => or_empty(time(job.create_time_ms)),
-            "UpdateTime" => or_empty(time(job.update_time_ms)),
+            "CreateTime" => time(job.create_time_ms),
+            "UpdateTime" => time(job.update_time_ms),
             "Message" => job.message().to_owned(),
             "ForceReleased" => or_empty(release.map(|_| flag(true))),
             "ForceActor" => or_empty(release.map(|release| &release.actor)),
-            "ForceTime" => or_empty(release.and_then(|release| time(release.time_ms))),
+            "ForceTime" => or_empty(release.map(|release| time(release.time_ms))),
             "Creator" => job.creator.clone(),
             "ResultCode" => or_empty(result.map(|result| result.code.name())),
             "CompletionReason" if job.is_no_op() => "IF_CONDITION_NOOP".to_owned(),

@@ -4,10 +4,11 @@ use nerite_catalog::{
     Database, DynamicRule, Micros, Partition, PartitionBounds, PartitionKind, PartitionValue,
     Period, Table, TableColumn,
 };
-use nerite_types::text::{name_quoted, string_quoted};
+use nerite_types::text::name_quoted;
 use nerite_types::{Result, SqlType, TimeZone};
 
 use crate::Listing;
+use crate::create::properties_text;
 use crate::listing::TEXT;
 use crate::text::{size_text, time_text};
 
@@ -18,7 +19,7 @@ const WEEKDAYS: [&str; 7] =
     ["MONDAY", "TUESDAY", "WEDNESDAY", "THURSDAY", "FRIDAY", "SATURDAY", "SUNDAY"];
 
 /// Empty if the table is not partitioned.
-pub fn partition_clause(table: &Table) -> Result<String> {
+pub(crate) fn partition_clause(table: &Table) -> Result<String> {
     let Some(partitioning) = &table.definition.partitioning else { return Ok(String::new()) };
     let columns = table.definition.partition_columns();
     let names = joined(columns.iter().map(|column| name_quoted(&column.name)));
@@ -33,11 +34,11 @@ pub fn partition_clause(table: &Table) -> Result<String> {
     let mut lines = Vec::new();
     for spec in table.regular_partitions().map(|partition| &partition.spec) {
         let (name, values) = (name_quoted(&spec.name), spec.bounds.sql(&columns)?);
-        let properties = (spec.properties.iter())
-            .map(|(key, value)| format!("{} = {}", string_quoted(key), string_quoted(value)));
         lines.push(match spec.properties.is_empty() {
             true => format!("PARTITION {name} VALUES {values}"),
-            false => format!("PARTITION {name} VALUES {values} ({})", joined(properties)),
+            false => {
+                format!("PARTITION {name} VALUES {values} {}", properties_text(&spec.properties))
+            }
         });
     }
     Ok(format!("{head}\n({})", lines.join(",\n")))

@@ -11,6 +11,11 @@ pub(crate) fn time_text(time: Micros, zone: TimeZone) -> String {
     local_text(time, zone, "%Y-%m-%d %H:%M:%S")
 }
 
+/// As [`time_text`], for a time that is kept in milliseconds.
+pub(crate) fn millis_text(time_ms: u64, zone: TimeZone) -> String {
+    time_text(time_ms.cast_signed().saturating_mul(1000), zone)
+}
+
 /// For times that are sorted by, or given back in `FOR TIME AS OF`.
 pub(crate) fn exact_time_text(time: Micros, zone: TimeZone) -> String {
     local_text(time, zone, "%Y-%m-%d %H:%M:%S%.6f")
