@@ -8,7 +8,7 @@ use nerite_types::{Error, Result};
 
 use crate::block::{Block, Clause};
 use crate::call::refuse_modifiers;
-use crate::scope::same_name;
+use crate::scope::{repeated_name, same_name};
 
 /// A lambda whose body is being bound.
 pub(crate) struct LambdaScope<'a> {
@@ -62,8 +62,7 @@ impl<'a> Block<'a> {
 }
 
 fn check_parameters_differ(parameters: &[String]) -> Result<()> {
-    let mut seen = std::collections::HashSet::new();
-    match parameters.iter().find(|name| !seen.insert(name.to_lowercase())) {
+    match repeated_name(parameters) {
         Some(name) => {
             Err(Error::invalid(format!("a lambda has two parameters named `{name}`; rename one")))
         }

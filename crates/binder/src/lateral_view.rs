@@ -21,7 +21,7 @@ use crate::Binder;
 use crate::block::{Block, Clause};
 use crate::join::check_qualifiers_differ;
 use crate::overload::{Overloads, built_in_table};
-use crate::scope::{Bound, Env, Qualifier, ScopeColumn, same_name};
+use crate::scope::{Bound, Env, Qualifier, ScopeColumn, repeated_name, same_name};
 use crate::steps::columns_in;
 
 /// A call of a table function, for the engine to make a plan node of.
@@ -129,8 +129,7 @@ impl Binder<'_> {
 }
 
 fn check_names_differ(view: &ast::LateralView) -> Result<()> {
-    let mut seen = std::collections::HashSet::new();
-    match view.columns.iter().find(|name| !seen.insert(name.to_lowercase())) {
+    match repeated_name(&view.columns) {
         Some(repeat) => Err(Error::invalid(format!(
             "LATERAL VIEW `{}` names the column `{repeat}` twice; rename one",
             view.alias

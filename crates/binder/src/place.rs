@@ -122,7 +122,7 @@ impl TableName {
     }
 
     /// Whether the snapshot holds it. Any other table must be opened before it can be bound.
-    pub fn is_in_snapshot(&self) -> bool {
+    pub(crate) fn is_in_snapshot(&self) -> bool {
         self.is_internal() && !self.is_in_information_schema()
     }
 

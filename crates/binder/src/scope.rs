@@ -1,6 +1,8 @@
 //! What a name can mean at a point in a query: the columns at hand, those of the queries around it,
 //! and the CTEs in sight.
 
+use std::collections::HashSet;
+
 use datafusion::common::Column;
 use datafusion::logical_expr::{Expr, LogicalPlan};
 use nerite_functions::Typed;
@@ -164,6 +166,12 @@ pub(crate) fn same_name(left: &str, right: &str) -> bool {
     } else {
         left.to_lowercase() == right.to_lowercase()
     }
+}
+
+/// The first of `names` that is the same name as an earlier one.
+pub(crate) fn repeated_name(names: &[String]) -> Option<&String> {
+    let mut seen = HashSet::new();
+    names.iter().find(|name| !seen.insert(name.to_lowercase()))
 }
 
 /// Finds the column that `path` starts with, and returns the rest of the path: fields of a STRUCT.
