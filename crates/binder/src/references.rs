@@ -110,11 +110,11 @@ impl Walk {
                     self.query(query);
                 }
             }
-            ast::Statement::Transfer(statement) => {
-                if let ast::TransferStatement::Export { query, .. } = statement.as_ref() {
-                    self.query(query);
-                }
-            }
+            ast::Statement::Transfer(statement) => match statement.as_ref() {
+                ast::TransferStatement::Export { query, .. } => self.query(query),
+                ast::TransferStatement::ShowLoads { clauses, .. } => self.show_clauses(clauses),
+                ast::TransferStatement::LoadData(_) => {}
+            },
             CreateView(view) => self.query(&view.query),
             ast::Statement::Materialized(ast::MaterializedStatement::Create(create)) => {
                 self.query(&create.view.query)
@@ -131,13 +131,15 @@ impl Walk {
                     ast::Assignment::System { value, .. } => value.as_ref(),
                 }))
             }
-            Show(ast::Show::Table { clauses, .. }) => {
-                self.exprs(clauses.predicate());
-                self.order(&clauses.order_by);
-            }
+            Show(ast::Show::Table { clauses, .. }) => self.show_clauses(clauses),
             Show(show) => self.exprs(show.predicate()),
             _ => {}
         }
+    }
+
+    fn show_clauses(&mut self, clauses: &ast::ShowClauses) {
+        self.exprs(clauses.predicate());
+        self.order(&clauses.order_by);
     }
 
     fn write(&mut self, write: &ast::Write) {
