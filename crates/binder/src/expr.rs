@@ -1,10 +1,14 @@
 //! Expressions: each form of the syntax tree, handed to its typing rule.
 
+use datafusion::common::tree_node::TreeNode;
 use nerite_functions::{self as functions, Arithmetic, CastMode, Comparison, Typed};
 use nerite_syntax::ast::{self, BinaryOp, CompareOp, Literal};
-use nerite_types::{Error, Result, SqlType};
+use nerite_types::{Error, ErrorKind, Result, SqlType};
 
 use crate::block::{Block, Clause};
+
+/// A row before IN is copied for each item, so nesting one in another multiplies its size.
+const COPIED_NODES_MAX: usize = 10_000;
 
 impl<'a> Block<'a> {
     #[recursive::recursive]
@@ -148,6 +152,13 @@ impl<'a> Block<'a> {
             return functions::in_list(self.expr(operand)?, self.exprs(list)?);
         }
         let operand = self.reusable_row(operand)?;
+        if list.len() > 1 && operand.iter().any(is_too_large_to_copy) {
+            let message = format!(
+                "a member of the row before IN expands to more than {COPIED_NODES_MAX} terms; \
+                 simplify the statement"
+            );
+            return Err(Error::new(ErrorKind::Limit, message));
+        }
         let matches = (list.iter())
             .map(|item| compare_rows(CompareOp::Equal, operand.clone(), self.row(item)?))
             .collect::<Result<_>>()?;
@@ -163,6 +174,15 @@ impl<'a> Block<'a> {
         }
         Ok(values.into_iter().map(|value| self.once(value)).collect())
     }
+}
+
+fn is_too_large_to_copy(value: &Typed) -> bool {
+    let mut nodes = 0;
+    let found = value.expr.exists(|_| {
+        nodes += 1;
+        Ok(nodes > COPIED_NODES_MAX)
+    });
+    found.unwrap_or(true)
 }
 
 fn literal(literal: &Literal, context: &functions::Context) -> Result<Typed> {
