@@ -7,7 +7,8 @@
 //! - A checkpoint could be created again too. It becomes its writer's own only if nothing newer is
 //!   in the log after it was created.
 //! - An entry is never taken back, since it may be another's. A writer that cannot tell what became
-//!   of one gives the log up.
+//!   of one gives the log up. That includes one whose number is taken: a store that retried may
+//!   have met the writer's own first try.
 
 use std::io;
 use std::ops::RangeInclusive;
@@ -47,13 +48,19 @@ impl Log {
     pub(super) fn append_shared(&mut self, records: &[Record]) -> Result<()> {
         match self.try_append(records)? {
             true => Ok(()),
-            false => Err(self.give_up(TAKEN_OVER).with_hint("the statement changed nothing")),
+            false => Err(self.give_up_in_doubt(TAKEN_OVER)),
         }
     }
 
     pub(super) fn give_up(&mut self, why: impl std::fmt::Display) -> Error {
         let message = format!("this node is no longer the coordinator: {why}");
         self.loss.get_or_insert(Error::new(ErrorKind::Cluster, message)).clone()
+    }
+
+    fn give_up_in_doubt(&mut self, why: impl std::fmt::Display) -> Error {
+        self.in_doubt = true;
+        self.give_up(why)
+            .with_hint("the statement may or may not have taken effect; ask the new coordinator")
     }
 
     fn claim(&mut self, state: &mut Snapshot) -> Result<()> {
@@ -84,10 +91,7 @@ impl Log {
             Err(cause) if cause.kind() == io::ErrorKind::AlreadyExists => return Ok(false),
             Err(cause) => self.error("write", &name, &cause).to_string(),
         };
-        self.in_doubt = true;
-        Err(self
-            .give_up(doubt)
-            .with_hint("the statement may or may not have taken effect; ask the new coordinator"))
+        Err(self.give_up_in_doubt(doubt))
     }
 }
 

@@ -123,6 +123,19 @@ fn wherever_a_coordinator_is_paused_it_loses_no_write_and_deletes_no_live_file()
 }
 
 #[test]
+fn a_write_whose_number_is_taken_keeps_its_files() {
+    let folder = TempDir::new().unwrap();
+    let catalog = open_shared(folder.path());
+    let (change, file) = append(&catalog, block_on(create_sales(&catalog)));
+    let next = catalog.snapshot().position().unwrap() + 1;
+    fs::write(entry_path(&folder, next), "perhaps our own").unwrap();
+    let error = block_on(catalog.commit(vec![change])).unwrap_err();
+    assert!(error.message().contains("may or may not have taken effect"), "{error}");
+    drop(catalog);
+    assert!(file.exists());
+}
+
+#[test]
 fn a_replica_comes_to_any_snapshot_by_entries_or_whole() {
     let folder = TempDir::new().unwrap();
     let (catalog, mut snapshots) = (open_shared(folder.path()), Vec::new());
