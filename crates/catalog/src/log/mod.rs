@@ -156,12 +156,13 @@ impl Log {
         let bytes = checkpoint.encode(state)?;
         self.checkpoint_bytes = bytes.len();
         self.store.create(&name, &bytes).map_err(|cause| self.error("write", &name, &cause))?;
-        let files = self.files()?;
+        let mut files = self.files()?;
         if files.iter().any(|file| file.number() > self.last_number) && self.store.is_shared() {
             return Err(self.give_up(shared::TAKEN_OVER));
         }
         self.base = self.last_number;
-        // Checkpoints go first: see `shared`.
+        // Checkpoints go first, from the oldest: see `shared`.
+        files.sort_by_key(|file| file.number());
         for file in &files {
             if matches!(file, LogFile::Checkpoint(number) if *number < self.base) {
                 let name = file.name();

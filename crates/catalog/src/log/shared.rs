@@ -5,7 +5,8 @@
 //! - Unless cleanup has since deleted that entry. Cleanup deletes older checkpoints first, so an
 //!   entry counts only if its writer's own checkpoint is still there after it was created.
 //! - A checkpoint could be created again too. It becomes its writer's own only if nothing newer is
-//!   in the log after it was created.
+//!   in the log after it was created. A listing may miss a newer one that is deleted meanwhile, so
+//!   cleanup deletes the oldest first.
 //! - An entry is never taken back, since it may be another's. A writer that cannot tell what became
 //!   of one gives the log up. That includes one whose number is taken: a store that retried may
 //!   have met the writer's own first try.
