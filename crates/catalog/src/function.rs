@@ -1,6 +1,6 @@
 //! Stored Python functions. One is identified by its scope, its name and its argument types.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::fmt;
 use std::mem::discriminant;
 use std::sync::Arc;
@@ -8,7 +8,7 @@ use std::sync::Arc;
 use nerite_types::SqlType;
 use serde::{Deserialize, Serialize};
 
-use crate::{Package, Properties, Snapshot};
+use crate::{Package, Properties};
 
 /// After a table function's name, it names the form that keeps rows with no output.
 pub const OUTER_SUFFIX: &str = "_outer";
@@ -109,11 +109,11 @@ impl Functions {
         self.0.entry(function.name.to_lowercase()).or_default().push(function);
     }
 
-    /// Takes `earlier`'s copy of each function that it has.
-    pub(crate) fn adopt(&mut self, earlier: &Snapshot) {
+    /// Takes the `known` copy of each function that has one.
+    pub(crate) fn adopt(&mut self, known: &HashMap<FunctionId, &Arc<Function>>) {
         for function in self.0.values_mut().flatten() {
-            if let Some(known) = earlier.all_functions().find(|known| known.id == function.id) {
-                *function = Arc::clone(known);
+            if let Some(&first) = known.get(&function.id) {
+                *function = Arc::clone(first);
             }
         }
     }

@@ -3,14 +3,14 @@
 //!
 //! A replica condemns no file, so it deletes none. The coordinator's statement is what pins them.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::sync::Arc;
 
 use nerite_types::{Error, Result};
 use serde::{Deserialize, Serialize};
 
-use crate::Snapshot;
 use crate::record::Record;
+use crate::{Function, FunctionId, Snapshot};
 
 const JOURNAL_BYTES_MAX: usize = 16 << 20;
 const SNAPSHOTS_MAX: usize = 16;
@@ -79,7 +79,7 @@ impl Replica {
             return Ok(Arc::clone(known));
         }
         let mut state = match (news, held) {
-            (CatchUp::Whole(state), _) => self.with_known_functions(parse(&state)?),
+            (CatchUp::Whole(state), _) => parse::<Snapshot>(&state)?,
             (CatchUp::Entries(entries), Some(held)) => {
                 let mut state = Snapshot::clone(&held);
                 for entry in entries {
@@ -91,6 +91,7 @@ impl Replica {
             }
             (CatchUp::Entries(_), None) => return Err(Error::internal("entries lack their base")),
         };
+        self.adopt_known_functions(&mut state);
         state.position = Some(position);
         if self.0.len() == SNAPSHOTS_MAX {
             self.0.pop_first();
@@ -99,14 +100,20 @@ impl Replica {
     }
 
     /// A package's unpacked folder goes when the package does, so a worker must not have two copies.
-    fn with_known_functions(&self, mut state: Snapshot) -> Snapshot {
-        for earlier in self.0.values() {
-            Arc::make_mut(&mut state.global_functions).adopt(earlier);
-            for database in state.databases.values_mut() {
-                Arc::make_mut(&mut Arc::make_mut(database).functions).adopt(earlier);
-            }
+    fn adopt_known_functions(&self, state: &mut Snapshot) {
+        let held = self.0.values().flat_map(|snapshot| snapshot.all_functions());
+        let known: HashMap<FunctionId, &Arc<Function>> =
+            held.map(|function| (function.id, function)).collect();
+        let is_copy = |function: &Arc<Function>| {
+            known.get(&function.id).is_some_and(|&first| !Arc::ptr_eq(first, function))
+        };
+        if !state.all_functions().any(is_copy) {
+            return;
         }
-        state
+        Arc::make_mut(&mut state.global_functions).adopt(&known);
+        for database in state.databases.values_mut() {
+            Arc::make_mut(&mut Arc::make_mut(database).functions).adopt(&known);
+        }
     }
 }
 

@@ -154,3 +154,23 @@ fn a_replica_comes_to_any_snapshot_by_entries_or_whole() {
         assert_eq!(serde_json::to_value(reached).unwrap(), serde_json::to_value(wanted).unwrap());
     }
 }
+
+#[test]
+fn a_replica_that_applies_an_entry_twice_has_one_copy_of_its_function() {
+    let folder = TempDir::new().unwrap();
+    let (catalog, mut replica) = (open_shared(folder.path()), Replica::default());
+    let mut reach_latest = |held: Option<Arc<Snapshot>>| {
+        let wanted = catalog.snapshot();
+        let news = catalog.catch_up(held.as_ref().and_then(|it| it.position()), &wanted).unwrap();
+        replica.advance(held, wanted.position().unwrap(), news).unwrap()
+    };
+    let base = reach_latest(None);
+    let changes = [create_function("f", SqlType::Int), create_database("shop")];
+    let [first, second] = changes.map(|change| {
+        block_on(catalog.commit(vec![change])).unwrap();
+        let reached = reach_latest(Some(Arc::clone(&base)));
+        let functions: Vec<_> = reached.all_functions().cloned().collect();
+        Arc::clone(&functions[0])
+    });
+    assert!(Arc::ptr_eq(&first, &second));
+}
