@@ -11,6 +11,8 @@ use crate::RETENTION_PROPERTY;
 pub type Properties = BTreeMap<String, String>;
 
 pub(crate) const BLOOM_FILTER_COLUMNS: &str = "bloom_filter_columns";
+pub(crate) const DYNAMIC_PREFIX: &str = "dynamic_partition.";
+pub(crate) const RETENTION_COUNT: &str = "partition.retention_count";
 pub(crate) const SEQUENCE_COLUMN: &str = "function_column.sequence_col";
 pub(crate) const SEQUENCE_TYPE: &str = "function_column.sequence_type";
 pub(crate) const WITHOUT_KEYS: &str = "enable_duplicate_without_keys_by_default";
@@ -19,13 +21,8 @@ const COMPRESSIONS: [&str; 7] =
     ["lz4", "lz4f", "lz4hc", "no_compression", "snappy", "zlib", "zstd"];
 
 /// These are checked against the rest of the definition. A trailing `*` stands for any ending.
-const STRUCTURAL: &[&str] = &[
-    BLOOM_FILTER_COLUMNS,
-    "dynamic_partition.*",
-    "partition.retention_count",
-    SEQUENCE_COLUMN,
-    SEQUENCE_TYPE,
-];
+const STRUCTURAL: &[&str] =
+    &[BLOOM_FILTER_COLUMNS, "dynamic_partition.*", RETENTION_COUNT, SEQUENCE_COLUMN, SEQUENCE_TYPE];
 
 const CHANGING_RESULTS: &[&str] = &["function_column.*", "sequence_mapping.*"];
 

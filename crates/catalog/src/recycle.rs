@@ -116,7 +116,7 @@ impl Recovery {
         let clash = match table {
             Some(_) => state.database(&database)?.relation(&name).ok().map(|_| table_exists(&name)),
             None => (state.database(&name).is_ok()
-                || name.eq_ignore_ascii_case("information_schema"))
+                || name.eq_ignore_ascii_case(crate::INFORMATION_SCHEMA))
             .then(|| Error::new(ErrorKind::DatabaseExists, format!("database '{name}' exists"))),
         };
         match clash {

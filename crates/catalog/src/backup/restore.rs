@@ -10,13 +10,12 @@ use std::sync::Arc;
 use nerite_types::{Error, ErrorKind, Result, Warning};
 
 use super::image::{FunctionImage, Image, PartitionImage, TableImage};
+use crate::properties::{DYNAMIC_PREFIX, RETENTION_COUNT};
 use crate::{
     Change, Database, Definition, Function, OnExisting, Operation, Package, PartitionId, Relation,
     Segment, Snapshot, Step, Table, TableColumn, TableDraft, View,
 };
 
-const DYNAMIC_PREFIX: &str = "dynamic_partition.";
-const RETENTION_COUNT: &str = "partition.retention_count";
 const DYNAMIC_SWITCH: &str = "dynamic_partition.enable";
 
 #[derive(Debug, Clone, Default)]

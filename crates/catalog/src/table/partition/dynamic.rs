@@ -9,9 +9,9 @@ use super::period::is_in_calendar;
 use super::{
     PARTITIONS_MAX, PartitionBounds, PartitionKind, PartitionSpec, PartitionValue, Period,
 };
+use crate::properties::DYNAMIC_PREFIX as PREFIX;
 use crate::{Definition, Micros, Properties};
 
-const PREFIX: &str = "dynamic_partition.";
 const NAME_PREFIX_BYTES_MAX: usize = 64;
 
 /// Those of the last two lines say where Doris keeps rows, and are only shown back.

@@ -9,9 +9,8 @@ use nerite_types::{Error, Result};
 use super::{
     DynamicRule, PARTITIONS_MAX, PartitionId, PartitionKind, PartitionSpec, PartitionValue,
 };
+use crate::properties::RETENTION_COUNT;
 use crate::{Definition, Micros, Step, Table, TableDraft};
-
-const RETENTION_COUNT: &str = "partition.retention_count";
 
 pub(crate) fn check_partition_properties(definition: &Definition) -> Result<()> {
     Policy::of(definition).map(drop)
