@@ -46,9 +46,8 @@ pub use properties::Properties;
 pub use recycle::{Dropped, DroppedObject, RECOVERY_MICROS, Recovery};
 pub use replica::{CatchUp, Replica};
 pub use row_set::RowSet;
-pub use segment::{
-    Blob, BloomFilter, Key, RowGroup, SEGMENT_FOLDER, Segment, SegmentId, SegmentLayout,
-};
+pub(crate) use segment::SEGMENT_FOLDER;
+pub use segment::{Blob, BloomFilter, Key, RowGroup, Segment, SegmentId, SegmentLayout};
 pub use snapshot::{CATALOG_NAME, Database, INFORMATION_SCHEMA, Relation, Snapshot};
 pub use statistics::{ColumnStatistics, DistinctSketch};
 pub use store::{LEASE_FOLDER, LocalStore, MARKER_FILE, Store, store_error};

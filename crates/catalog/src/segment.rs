@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 use crate::store::{Fate, FileOwner};
 use crate::{Bound, ColumnId, ColumnStatistics, RowSet, Store};
 
-pub const SEGMENT_FOLDER: &str = "segments";
+pub(crate) const SEGMENT_FOLDER: &str = "segments";
 
 /// Random, so that writers need not agree on names.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -137,7 +137,7 @@ impl SegmentId {
     }
 
     /// The inverse of [`Segment::file_name`].
-    pub fn from_file_name(name: &str) -> Option<Self> {
+    pub(crate) fn from_file_name(name: &str) -> Option<Self> {
         let stem =
             name.strip_prefix(SEGMENT_FOLDER)?.strip_prefix('/')?.strip_suffix(".parquet")?;
         Self::try_from(stem.to_owned()).ok().filter(|id| id.to_string() == stem)

@@ -254,6 +254,6 @@ impl Relation {
     }
 }
 
-pub(crate) fn unknown_database(name: &str) -> Error {
+fn unknown_database(name: &str) -> Error {
     Error::new(ErrorKind::UnknownDatabase, format!("Database [{name}] does not exist"))
 }

@@ -109,7 +109,7 @@ pub(crate) fn finding_of(outcome: CommitOutcome) -> Finding {
             message: "the index was not found: another writer dropped it first".to_owned(),
             advanced: true,
         },
-        CommitOutcome::Unknown { message, .. } => Finding::Unknown { message },
+        CommitOutcome::Unknown { message } => Finding::Unknown { message },
     }
 }
 

@@ -19,7 +19,7 @@ impl Definition {
     }
 
     /// The column that a user wrote in `clause`. A hidden one cannot be named.
-    pub fn column_in(&self, name: &str, clause: &str) -> Result<&TableColumn> {
+    pub(super) fn column_in(&self, name: &str, clause: &str) -> Result<&TableColumn> {
         let column = self.column_index(name).map(|position| &self.columns[position]);
         column.filter(|column| !column.is_hidden).ok_or_else(|| {
             Error::new(ErrorKind::UnknownColumn, format!("Unknown column '{name}' in {clause}"))

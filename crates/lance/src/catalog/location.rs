@@ -48,7 +48,7 @@ impl Location {
         Ok(Self { uri: uri.ok_or_else(invalid)?, storage_options: BTreeMap::new() })
     }
 
-    pub fn local_path(&self) -> Option<&Path> {
+    pub(crate) fn local_path(&self) -> Option<&Path> {
         self.uri.starts_with('/').then(|| Path::new(&self.uri))
     }
 
@@ -67,11 +67,6 @@ impl Location {
             }
         };
         Some(Self { uri, storage_options: self.storage_options.clone() })
-    }
-
-    /// Removes this location's credentials from `text`.
-    pub fn redact(&self, text: &str) -> String {
-        error::redact(text, &self.secrets())
     }
 
     pub(crate) fn error(&self, subject: impl Display, error: lance::Error) -> Error {

@@ -52,27 +52,16 @@ pub enum CommitOutcome {
     NotCommitted(Failure),
     /// Another writer dropped the index that this was to drop.
     AlreadyDropped,
+    /// Storage failed, other writers kept winning, or the versions that would tell are gone.
     Unknown {
-        cause: UnknownCause,
         message: String,
     },
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub enum UnknownCause {
-    /// Storage failed, or other writers kept winning. A later call may settle it.
-    Unreadable,
-    /// The versions that would tell are gone.
-    Gap,
 }
 
 pub async fn commit(location: &Location, task: &IndexTask, intent: &CommitIntent) -> CommitOutcome {
     pause::at("before-commit").await;
     let outcome = Commit { location, task, intent }.roll_forward().await;
-    outcome.unwrap_or_else(|Failure { message, .. }| CommitOutcome::Unknown {
-        cause: UnknownCause::Unreadable,
-        message,
-    })
+    outcome.unwrap_or_else(|Failure { message, .. }| CommitOutcome::Unknown { message })
 }
 
 struct Commit<'a> {
@@ -207,7 +196,6 @@ impl Commit<'_> {
                 CommitOutcome::NotCommitted(Failure::new(FailureCode::StaleAdmission, reason))
             }
             Verdict::Gap(reason) => CommitOutcome::Unknown {
-                cause: UnknownCause::Gap,
                 message: format!("{reason}, so its history cannot show whether the job committed"),
             },
             Verdict::Clear => {

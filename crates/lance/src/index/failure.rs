@@ -34,7 +34,7 @@ pub enum FailureCode {
 
 impl FailureCode {
     /// Whether another attempt might succeed.
-    pub fn is_transient(self) -> bool {
+    pub(super) fn is_transient(self) -> bool {
         matches!(self, Self::Io | Self::Internal)
     }
 }

@@ -27,7 +27,7 @@ mod task;
 
 pub use admission::{Admission, IndexChange, IndexRequest, WhenPresent};
 pub use build::{BuiltIndex, build};
-pub use commit::{CommitIntent, CommitOutcome, UnknownCause, commit};
+pub use commit::{CommitIntent, CommitOutcome, commit};
 pub use contract::CONTRACT_VERSION;
 pub use definition::NewIndex;
 pub use failure::{Failure, FailureCode};
