@@ -88,6 +88,10 @@ impl<'a> Responder<'a> {
     }
 
     async fn obey(&mut self, command: Result<Command<'_>>) -> Result<(), Stop> {
+        // What could not be read may have been a PREPARE.
+        if matches!(command, Ok(Command::Prepare(_)) | Err(_)) {
+            self.statements.forget_last_prepared();
+        }
         match command? {
             Command::ListFields { table } => self.list_fields(table).await?,
             Command::UseDatabase(name) => {

@@ -20,6 +20,8 @@ const LAST_PREPARED: u32 = u32::MAX;
 #[derive(Default)]
 pub(crate) struct Statements {
     last_id: u32,
+    /// What [`LAST_PREPARED`] stands for.
+    last_prepared: Option<u32>,
     open: HashMap<u32, Open>,
     kept_bytes: usize,
 }
@@ -48,13 +50,23 @@ impl Statements {
         while self.open.contains_key(&self.last_id) {
             self.last_id = self.last_id % (LAST_PREPARED - 1) + 1;
         }
+        self.last_prepared = Some(self.last_id);
         let (cursor, types, sent_ahead, failure) = Default::default();
         let open = Open { prepared, cursor, types, sent_ahead, failure };
         Ok((self.last_id, &self.open.entry(self.last_id).or_insert(open).prepared))
     }
 
+    /// A client may send a run right behind its PREPARE. If that fails, no older statement may run.
+    pub fn forget_last_prepared(&mut self) {
+        self.last_prepared = None;
+    }
+
+    fn real_id(&self, id: u32) -> u32 {
+        self.last_prepared.filter(|_| id == LAST_PREPARED).unwrap_or(id)
+    }
+
     pub fn get(&mut self, id: u32) -> Result<&mut Open> {
-        let id = if id == LAST_PREPARED { self.last_id } else { id };
+        let id = self.real_id(id);
         self.open.get_mut(&id).ok_or_else(|| {
             let message = format!("Unknown prepared statement handler ({id}); prepare it again");
             Error::new(ErrorKind::UnknownStatement, message)
@@ -95,6 +107,7 @@ impl Statements {
     }
 
     pub fn close(&mut self, id: u32) {
+        let id = self.real_id(id);
         if self.reset(id).is_ok()
             && let Some(closed) = self.open.remove(&id)
         {

@@ -181,6 +181,33 @@ fn a_bad_command_is_refused_and_the_connection_goes_on() {
 }
 
 #[test]
+fn the_statement_prepared_last_is_gone_after_a_failed_prepare_or_a_close() {
+    let server = Server::start();
+    let mut client = RawClient::logged_in(&server, PLAIN);
+    let prepare = |client: &mut RawClient| {
+        client.command(Command::COM_STMT_PREPARE, "SET autocommit = 1");
+        client.expect_ok();
+    };
+    let run = |client: &mut RawClient, id: u32| {
+        client
+            .command(Command::COM_STMT_EXECUTE, [&id.to_le_bytes()[..], &[0, 1, 0, 0, 0]].concat());
+    };
+    for (sql, code) in [(&b"SELEKT 1"[..], 1064), (b"SELECT '\xff'", 1366)] {
+        prepare(&mut client);
+        run(&mut client, u32::MAX);
+        client.expect_ok();
+        client.command(Command::COM_STMT_PREPARE, sql);
+        run(&mut client, u32::MAX);
+        client.expect_error(code);
+        client.expect_error(1243);
+    }
+    prepare(&mut client);
+    client.command(Command::COM_STMT_CLOSE, u32::MAX.to_le_bytes());
+    run(&mut client, 3);
+    client.expect_error(1243);
+}
+
+#[test]
 fn fields_statistics_and_reset_are_answered() {
     let server = Server::start();
     server.shop().run("CREATE VIEW `a``b` AS SELECT 1 AS amount");
