@@ -52,16 +52,14 @@ impl Client {
 
     pub fn fetch(&mut self, ticket: &[u8]) -> Result<Outcome> {
         let position = self.unfetched.iter().position(|(kept, _)| kept == ticket);
-        position
-            .and_then(|position| self.unfetched.remove(position))
-            .map(|found| found.1)
-            .ok_or_else(|| {
-                let message = format!(
-                    "the result was fetched already, or {UNFETCHED_MAX} later ones took its place; \
+        let Some((_, outcome)) = position.and_then(|at| self.unfetched.remove(at)) else {
+            let message = format!(
+                "the result was fetched already, or {UNFETCHED_MAX} later ones took its place; \
                  run the query again"
-                );
-                Error::new(ErrorKind::UnknownStatement, message)
-            })
+            );
+            return Err(Error::new(ErrorKind::UnknownStatement, message));
+        };
+        Ok(outcome)
     }
 }
 

@@ -23,7 +23,7 @@ use crate::service::Service;
 
 const CONNECTIONS_MAX: usize = 1024;
 const CALLS_PER_CONNECTION_MAX: u32 = 64;
-const MESSAGE_BYTES_MAX: usize = 64 << 20;
+pub(crate) const MESSAGE_BYTES_MAX: usize = 64 << 20;
 const TLS_TIME_MAX: Duration = Duration::from_secs(10);
 /// A connection that does not answer a ping is closed.
 const PING_INTERVAL: Duration = Duration::from_secs(60);

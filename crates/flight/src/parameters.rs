@@ -4,11 +4,33 @@ use arrow::array::{Array, AsArray, RecordBatch};
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Float64Type, TimeUnit};
 use arrow::util::display::{ArrayFormatter, FormatOptions};
+use arrow_flight::FlightData;
 use nerite_engine::Literal;
-use nerite_types::{Error, Result};
+use nerite_types::{Error, ErrorKind, Result};
+
+use crate::listener::MESSAGE_BYTES_MAX;
 
 const DATETIME_FORMAT: &str = "%Y-%m-%d %H:%M:%S%.f";
 const INSTANT_FORMAT: &str = "%Y-%m-%d %H:%M:%S%.f%:z";
+
+/// A compressed buffer starts with the length that it unpacks to. Arrow takes that much memory
+/// unchecked, and a failure to get it ends the process. Other damage is left to its decoder.
+pub(crate) fn check_unpacked_size(message: &FlightData) -> Result<()> {
+    let Ok(header) = arrow::ipc::root_as_message(&message.data_header) else { return Ok(()) };
+    let dictionary = || header.header_as_dictionary_batch()?.data();
+    let Some(batch) = header.header_as_record_batch().or_else(dictionary) else { return Ok(()) };
+    let body: &[u8] = &message.data_body;
+    let buffers = batch.compression().and(batch.buffers()).into_iter().flatten();
+    let claims = buffers.filter(|buffer| buffer.length() != 0).filter_map(|buffer| {
+        let claim = body.get(usize::try_from(buffer.offset()).ok()?..)?.first_chunk()?;
+        usize::try_from(i64::from_le_bytes(*claim)).ok()
+    });
+    if claims.fold(0, usize::saturating_add) <= MESSAGE_BYTES_MAX {
+        return Ok(());
+    }
+    let text = format!("a batch of parameters unpacks to over {} MiB", MESSAGE_BYTES_MAX >> 20);
+    Err(Error::new(ErrorKind::Limit, text).with_hint("send smaller batches"))
+}
 
 pub(crate) fn rows_of(batch: &RecordBatch) -> Result<Vec<Vec<Literal>>> {
     let mut rows = vec![Vec::with_capacity(batch.num_columns()); batch.num_rows()];
@@ -64,4 +86,30 @@ fn each<T>(
     build: impl Fn(T) -> Literal,
 ) -> Vec<Literal> {
     values.into_iter().map(|value| value.map_or(Literal::Null, &build)).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use arrow::array::{ArrayRef, Int64Array};
+    use arrow::ipc::CompressionType;
+    use arrow::ipc::writer::IpcWriteOptions;
+    use arrow_flight::encode::FlightDataEncoderBuilder;
+    use futures::{TryStreamExt, stream};
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_compressed_batch_may_not_claim_more_than_a_message_holds() {
+        let values: ArrayRef = Arc::new(Int64Array::from(vec![0_i64; 1000]));
+        let batch = RecordBatch::try_from_iter([("a", values)]).unwrap();
+        let options = IpcWriteOptions::default().try_with_compression(Some(CompressionType::ZSTD));
+        let encoder = FlightDataEncoderBuilder::new().with_options(options.unwrap());
+        let messages = encoder.build(stream::iter([Ok(batch)])).try_collect::<Vec<_>>().await;
+        let mut message = messages.unwrap().pop().unwrap();
+        check_unpacked_size(&message).unwrap();
+        message.data_body = vec![0x7f_u8; message.data_body.len()].into();
+        assert_eq!(check_unpacked_size(&message).unwrap_err().kind(), ErrorKind::Limit);
+    }
 }

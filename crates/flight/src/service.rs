@@ -311,6 +311,10 @@ fn bound_batches(request: Put) -> (MetadataMap, BoxStream<'static, Result<Record
     // The first message may hold only the command.
     let messages =
         messages.try_filter(|message| std::future::ready(!message.data_header.is_empty()));
+    let messages = messages.and_then(|message| {
+        let checked = parameters::check_unpacked_size(&message).map_err(status);
+        std::future::ready(checked.map(|()| message))
+    });
     let batches =
         FlightRecordBatchStream::new_from_flight_data(messages.map_err(FlightError::from));
     (headers, batches.map_err(Status::from).boxed())
