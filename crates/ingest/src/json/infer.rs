@@ -8,6 +8,7 @@ use nerite_types::{Column, Error, Result, SqlType};
 use super::JsonOptions;
 use super::documents::Documents;
 use super::rows::Key;
+use crate::columns::check_distinct_names;
 use crate::csv::FIELDS_MAX;
 use crate::source::SourceFile;
 
@@ -59,7 +60,12 @@ pub(super) fn columns(sources: &[Arc<SourceFile>], options: &JsonOptions) -> Res
         return Err(Error::invalid(format!("the rows have more than {FIELDS_MAX} keys"))
             .with_hint("pick some with jsonpaths"));
     }
-    Ok(found.into_iter().map(|(name, kind)| Column::new(name, kind.sql_type(), true)).collect())
+    let columns = found.into_iter().map(|(name, kind)| Column::new(name, kind.sql_type(), true));
+    let columns = Vec::from_iter(columns);
+    // Keys were merged by name, but two paths may end in the same key.
+    check_distinct_names(&columns, "jsonpaths")
+        .map_err(|error| error.with_hint("name the columns with csv_schema"))?;
+    Ok(columns)
 }
 
 /// Its last key.

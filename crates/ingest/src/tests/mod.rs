@@ -1,6 +1,7 @@
 //! Tests of `local()` on real files, through a real DataFusion plan.
 
 mod csv;
+mod json;
 mod parquet;
 mod paths;
 
