@@ -75,6 +75,12 @@ def test_other_programs_read_the_files(cursor, root):
     assert (root / "DONE").exists()
 
 
+def test_csv_warns_of_an_empty_line_and_of_a_final_carriage_return(cursor, root):
+    for query in ["SELECT '' AS s", "SELECT 1 AS k, concat('a', char(13)) AS s"]:
+        export(cursor, "file://a_", query=query)
+        assert "column `s`" in str(rows(cursor, "SHOW WARNINGS")), query
+
+
 def test_csv_has_doriss_defaults_and_warns_of_what_will_not_read_back(cursor, root):
     export(cursor, "file://a_", query="SELECT * FROM t WHERE k > 2 ORDER BY k")
     assert (next(root.glob("a_*")).read_text(), rows(cursor, "SHOW WARNINGS")) == (

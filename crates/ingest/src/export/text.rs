@@ -118,8 +118,8 @@ impl OutputFormat for TextFormat {
     fn warnings(&self) -> Vec<Warning> {
         Vec::from_iter(self.0.unreadable.get().map(|name| {
             Warning(format!(
-                "a value of column `{name}` holds a separator or is \\N, so it will not read back \
-                 as it was; set the property enclose"
+                "a value of column `{name}` holds a separator or is \\N or an empty line, so it \
+                 will not read back as it was; set the property enclose"
             ))
         }))
     }
@@ -200,9 +200,10 @@ impl Style {
             } else {
                 value.as_str().into()
             };
+            let is_empty_line = value.is_empty() && self.columns.len() == 1;
             let is_awkward = value == NULL_MARK
                 || value.ends_with('\r')
-                || (value.is_empty() && self.columns.len() == 1)
+                || is_empty_line
                 || value.contains(|letter| separator.contains(letter) || line_end.contains(letter));
             match quote.map(char::from) {
                 Some(quote) if is_awkward || value.contains(quote) => {
@@ -210,8 +211,11 @@ impl Style {
                     out.extend([quote.as_str(), &value.replace(&quote, &quote.repeat(2)), &quote]);
                 }
                 _ => {
+                    let ends_line = position + 1 == self.columns.len() && line_end == "\n";
                     if is_awkward
                         && (value == NULL_MARK
+                            || is_empty_line
+                            || (ends_line && value.ends_with('\r'))
                             || value.contains(separator)
                             || value.contains(line_end))
                     {
