@@ -16,7 +16,7 @@ const SHOWN_BYTES_MAX: usize = 500;
 /// Parsing that is still to be done, on any thread.
 pub type Chunk = Box<dyn FnOnce() -> Result<Parsed> + Send>;
 
-/// Blocks.
+/// Taking the next one may block.
 pub(crate) type Chunks = Box<dyn Iterator<Item = Result<Chunk>> + Send>;
 
 /// What a format makes of its sources before it reads their rows.

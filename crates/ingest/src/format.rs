@@ -72,14 +72,6 @@ impl Format {
         matches!(self.kind, Kind::Json(_))
     }
 
-    /// Whether the fields are taken in order, rather than by name.
-    pub fn is_positional(&self) -> bool {
-        match &self.kind {
-            Kind::Json(options) => options.has_paths(),
-            kind => matches!(kind, Kind::Csv(_)),
-        }
-    }
-
     pub(crate) fn is_text(&self) -> bool {
         matches!(self.kind, Kind::Csv(_) | Kind::Json(_))
     }

@@ -16,7 +16,7 @@ pub(crate) const NULL_MARK: &str = "\\N";
 
 #[derive(Debug, Clone)]
 pub(crate) struct Punctuation {
-    /// Neither is empty, and neither holds the other or `quote`.
+    /// Neither is empty or holds `quote`, and the separator does not hold the line's end.
     pub separator: String,
     pub line_end: String,
     /// These are ASCII, and differ.

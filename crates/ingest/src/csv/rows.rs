@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use nerite_types::{Error, ErrorKind, Result};
+use nerite_types::{Error, Result};
 
 use super::records::{FIELDS_MAX, Fault, Punctuation, Record};
 use super::{CsvFile, LIKELY_SEPARATORS};
@@ -127,7 +127,7 @@ impl CsvFile {
         let expected = self.column_count + usize::from(self.has_final_separator);
         if record.field_count != expected {
             let message = format!("expected {expected} fields but found {}", record.field_count);
-            let error = Error::new(ErrorKind::Invalid, message);
+            let error = Error::invalid(message);
             let cause = wants_cause.then(|| self.likely_cause(text, record, expected)).flatten();
             return Err(cause.into_iter().fold(error, Error::with_hint));
         }

@@ -63,10 +63,6 @@ impl JsonOptions {
             compression: Compression::take(options)?,
         })
     }
-
-    pub fn has_paths(&self) -> bool {
-        self.paths.is_some()
-    }
 }
 
 /// Doris writes the whole value as `$.`.

@@ -146,7 +146,7 @@ impl JsonFile {
             }
         })?;
         if self.fields.needs_one && values.iter().all(Option::is_none) {
-            return Err(Error::invalid(match self.options.has_paths() {
+            return Err(Error::invalid(match self.options.paths.is_some() {
                 true => "none of the jsonpaths finds anything in the row",
                 false => "no key of the row names a column; set jsonpaths, json_root or columns",
             }));

@@ -9,7 +9,7 @@ use nerite_types::{Column, Result};
 use super::Hints;
 use super::column::is_typed_value;
 use super::text::TextFile;
-use crate::csv::{CsvReader, LIKELY_SEPARATORS, Punctuation, Row};
+use crate::csv::{CsvReader, LIKELY_SEPARATORS, NULL_MARK, Punctuation, Row};
 
 const SAMPLE_ROWS: usize = 200;
 const TOP_BYTES: u64 = 1 << 20;
@@ -109,7 +109,10 @@ impl Outline {
                 Ok(fields) if is_blank(&fields) => {}
                 Ok(fields) => rows.push((
                     line,
-                    fields.into_iter().map(|field| field.unwrap_or_else(|| "\\N".into())).collect(),
+                    fields
+                        .into_iter()
+                        .map(|field| field.unwrap_or_else(|| NULL_MARK.into()))
+                        .collect(),
                 )),
                 Err(_) => rows.push((line, Vec::new())),
             }

@@ -28,6 +28,13 @@ pub(super) struct Sheet {
     last_line: u64,
 }
 
+/// What the rows show of each field.
+struct FirstPass {
+    seen: Vec<Evidence>,
+    is_filled: Vec<bool>,
+    last_line: u64,
+}
+
 impl Sheet {
     pub fn survey(file: TextFile, hints: &Hints, table: Option<&[Column]>) -> Result<Survey> {
         let outline = Outline::of(&file, hints, table)?;
@@ -37,28 +44,7 @@ impl Sheet {
             let source = sheet.file.source().to_string();
             let in_file = |error: Error| Error::invalid(format!("cannot read {source}: {error}"));
             let mut targets = targets(outline, &sheet.file, hints, table, &mut notes)?;
-            let mut seen = Vec::from_iter(targets.iter().map(|_| Evidence::default()));
-            let (mut is_filled, mut last_line) = (vec![false; targets.len()], 0);
-            sheet.each_row(|row| {
-                last_line = row.line;
-                let Some(fields) =
-                    row.fields.as_ref().ok().filter(|fields| fits(fields, targets.len()))
-                else {
-                    return Ok(());
-                };
-                for (position, text) in fields.iter().take(targets.len()).enumerate() {
-                    let Some(text) = text else { continue };
-                    is_filled[position] |= !text.trim().is_empty();
-                    match &targets[position] {
-                        Target::Column { ty, .. } => {
-                            seen[position].add(row.line, text, ty.as_ref())
-                        }
-                        Target::Nameless => seen[position].add(row.line, text, None),
-                        _ => {}
-                    }
-                }
-                Ok(())
-            })?;
+            let FirstPass { seen, is_filled, last_line } = sheet.first_pass(&targets)?;
             for (position, target) in
                 targets.iter_mut().enumerate().filter(|(at, _)| is_filled[*at])
             {
@@ -113,6 +99,28 @@ impl Sheet {
             notes,
             sender: Sender::Sheet(Box::new(sheet)),
         })
+    }
+
+    fn first_pass(&self, targets: &[Target]) -> Result<FirstPass> {
+        let mut seen = Vec::from_iter(targets.iter().map(|_| Evidence::default()));
+        let (mut is_filled, mut last_line) = (vec![false; targets.len()], 0);
+        self.each_row(|Row { line, fields }| {
+            last_line = line;
+            let Some(fields) = fields.ok().filter(|fields| fits(fields, targets.len())) else {
+                return Ok(());
+            };
+            for (position, (text, target)) in fields.iter().zip(targets).enumerate() {
+                let Some(text) = text else { continue };
+                is_filled[position] |= !text.trim().is_empty();
+                match target {
+                    Target::Column { ty, .. } => seen[position].add(line, text, ty.as_ref()),
+                    Target::Nameless => seen[position].add(line, text, None),
+                    Target::LeftOut => {}
+                }
+            }
+            Ok(())
+        })?;
+        Ok(FirstPass { seen, is_filled, last_line })
     }
 
     pub fn send(&self, out: &mut dyn Write, watcher: &mut dyn Watcher) -> Result<()> {
