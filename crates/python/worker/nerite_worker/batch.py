@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from itertools import groupby
 
-from nerite_worker import columns, vector
+from nerite_worker import columns, stored, vector
 from nerite_worker.failures import Failure, described
 
 TYPE_CHECKING = False
@@ -134,9 +134,13 @@ def _is_constant_number(column: Any) -> bool:
 
 
 def _keys(codec: columns.Codec, column: Any) -> list[Any]:
-    """Equal only where the function could not tell the values apart, as it can 0.0 and -0.0."""
+    """Equal only where the function could not tell the values apart.
+
+    `==` confuses 0.0 with -0.0, and the two instants of a time that the clocks repeat.
+    """
     is_float = isinstance(codec, columns.Number) and codec.code in "fd"
-    return list(map(repr, column) if is_float or isinstance(codec, columns.CONTAINERS) else column)
+    needs_repr = is_float or isinstance(codec, (stored.TimestampTz, *columns.CONTAINERS))
+    return list(map(repr, column) if needs_repr else column)
 
 
 def _converter(returned: Any) -> Any:
