@@ -25,7 +25,8 @@ def only_candidate(namespace: dict[str, Any], kind: str) -> str:
     own = defined(namespace)
     names = [name for name, value in own.items() if isinstance(value, type) == wants_class]
     if wants_class:
-        names = [name for name in names if hasattr(own[name], "accumulate")] or names
+        methods = {"accumulate", "accumulate_batch"}
+        names = [name for name in names if methods & set(dir(own[name]))] or names
     names = [name for name in names if not name.startswith("_")] or names
     if len(names) == 1:
         return names[0]
