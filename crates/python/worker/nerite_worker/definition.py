@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 #: The body's `__name__`. Pickle finds the body's classes under it in every worker.
 _MODULE_NAME = "nerite_function"
+#: In a code object's flags.
+GENERATOR_FLAG = 0x20
 #: Those of a coroutine and of an async generator.
 _ASYNC_FLAGS = 0x80 | 0x200
 
@@ -68,6 +70,15 @@ class Definition:
             f"symbol '{self.symbol}' not found in {place}, "
             f"which defines {', '.join(symbols.defined(self.namespace)) or 'no function or class'}"
         )
+
+    def load_function(self) -> Any:
+        """Each statement runs the body again, so none sees another's globals."""
+        function = self.run_body()
+        if not callable(function):
+            symbol = self.located_symbol()
+            raise Failure(f"symbol {symbol} is {described(function)}, not a function")
+        self.check_parameters(function, self.symbol)
+        return function
 
     def located_symbol(self) -> str:
         """For messages: reads like `'f' at line 3`."""

@@ -9,15 +9,13 @@ from itertools import repeat, starmap
 
 from nerite_worker import columns, vector, wire
 from nerite_worker.copies import copied
-from nerite_worker.definition import Definition
-from nerite_worker.failures import Failure, described
+from nerite_worker.definition import GENERATOR_FLAG, Definition
+from nerite_worker.failures import Failure
 from nerite_worker.on_error import FailedRows
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
-
-_GENERATOR_FLAG = 0x20
 
 
 class Scalar:
@@ -27,15 +25,10 @@ class Scalar:
         self._forms: list[int] | None = None
 
     def begin(self) -> None:
-        """Each statement runs the body again, so none sees another's globals."""
         definition = self._definition
-        function = definition.run_body()
-        if not callable(function):
-            symbol = definition.located_symbol()
-            raise Failure(f"symbol {symbol} is {described(function)}, not a function")
-        definition.check_parameters(function, definition.symbol)
+        function = definition.load_function()
         flags = getattr(getattr(function, "__code__", None), "co_flags", 0)
-        if flags & _GENERATOR_FLAG:
+        if flags & GENERATOR_FLAG:
             symbol = definition.located_symbol()
             raise Failure(f"{symbol} is a generator; return a value, or use CREATE TABLES FUNCTION")
         self._forms = vector.parameter_forms(function, definition)

@@ -12,8 +12,8 @@ from time import monotonic
 from types import FunctionType
 
 from nerite_worker import columns, wire
-from nerite_worker.definition import Definition
-from nerite_worker.failures import Failure, described
+from nerite_worker.definition import GENERATOR_FLAG, Definition
+from nerite_worker.failures import Failure
 from nerite_worker.on_error import FailedRows
 from nerite_worker.rows import Shape
 
@@ -31,7 +31,6 @@ _PIECE_BYTES = 256 << 10
 _REPLY_SECONDS = 0.05
 _REPLY_BYTES = 1 << 20
 
-_GENERATOR_FLAG = 0x20
 _number = struct.Struct("<Q").pack
 
 
@@ -45,14 +44,7 @@ class Table:
         self._streams: dict[int, _Stream] = {}
 
     def begin(self) -> None:
-        """Each statement runs the body again, so none sees another's globals."""
-        definition = self._definition
-        function = definition.run_body()
-        if not callable(function):
-            symbol = definition.located_symbol()
-            raise Failure(f"symbol {symbol} is {described(function)}, not a function")
-        definition.check_parameters(function, definition.symbol)
-        self._function = _as_generator_function(function)
+        self._function = _as_generator_function(self._definition.load_function())
 
     def end(self) -> None:
         self._streams.clear()
@@ -76,7 +68,7 @@ def _as_generator_function(function: Any) -> Function:
     """Calling the result runs no user code and cannot fail: only iterating does."""
     if type(function) is FunctionType:
         code = function.__code__
-        if code.co_flags & _GENERATOR_FLAG and not code.co_kwonlyargcount:
+        if code.co_flags & GENERATOR_FLAG and not code.co_kwonlyargcount:
             return function
 
     def rows(*arguments: Any) -> Iterator[Any]:

@@ -24,7 +24,6 @@ if TYPE_CHECKING:
     from nerite_worker.feeder import Feeder
 
 _IMMUTABLE = frozenset((type(None), bool, int, float, str, Decimal, date, datetime))
-_CONTAINERS = (columns.Array, columns.Map, columns.Struct)
 _POSITION_BYTES = 40
 
 
@@ -33,7 +32,7 @@ class Window:
         self._class = state_class
         self._feeder = feeder
         self._definition = definition
-        self._has_containers = any(isinstance(c, _CONTAINERS) for c in definition.arguments)
+        self._has_containers = any(isinstance(c, columns.CONTAINERS) for c in definition.arguments)
         self._slides = self._is_distinct = False
         # The rows from position `_first` on; with DISTINCT, where their nearest equals are.
         self._first = 0
