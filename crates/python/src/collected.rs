@@ -19,6 +19,7 @@ use datafusion::logical_expr::{Accumulator, EmitTo, GroupsAccumulator};
 use nerite_catalog::Function;
 use nerite_types::Error;
 
+use crate::concatenated;
 use crate::lease::Lease;
 use crate::states::{States, declared_arguments, only_group};
 
@@ -112,7 +113,7 @@ impl Collected {
         if results.is_empty() {
             return self.finish_together(&[]);
         }
-        Ok(arrow::compute::concat(&results.iter().map(AsRef::as_ref).collect::<Vec<_>>())?)
+        Ok(concatenated(&results)?)
     }
 
     fn finish_together(&self, groups: &[Rows]) -> Result<ArrayRef> {

@@ -13,7 +13,6 @@
 mod aggregate;
 mod collected;
 mod definition;
-
 mod interpreters;
 mod lease;
 mod observe;
@@ -45,6 +44,8 @@ pub use table::table_planners;
 pub use usage::Usage;
 pub use window::window_rules;
 
+use arrow::array::ArrayRef;
+use arrow::error::ArrowError;
 use nerite_catalog::Function;
 use nerite_types::{Error, ErrorKind};
 use tokio::runtime::{Handle, RuntimeFlavor};
@@ -55,6 +56,11 @@ fn blocking<T>(work: impl FnOnce() -> T) -> T {
         Ok(RuntimeFlavor::MultiThread) => tokio::task::block_in_place(work),
         _ => work(),
     }
+}
+
+/// Fails if there are no parts.
+fn concatenated(parts: &[ArrayRef]) -> Result<ArrayRef, ArrowError> {
+    arrow::compute::concat(&parts.iter().map(AsRef::as_ref).collect::<Vec<_>>())
 }
 
 fn function_error(function: &Function, detail: impl std::fmt::Display) -> Error {

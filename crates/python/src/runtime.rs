@@ -91,7 +91,7 @@ impl PythonRuntime {
     }
 
     /// Starts nothing and scans nothing until a function needs it.
-    pub fn new(config: PythonConfig) -> Arc<Self> {
+    pub(crate) fn new(config: PythonConfig) -> Arc<Self> {
         Self::in_environment(config, std::env::vars_os().collect())
     }
 

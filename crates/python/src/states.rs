@@ -9,11 +9,11 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, LargeBinaryBuilder, new_empty_array};
-use arrow::compute::concat;
 use arrow::datatypes::ToByteSlice;
 use nerite_catalog::Function;
 use nerite_types::{Error, ErrorKind, Result};
 
+use crate::concatenated;
 use crate::definition::{check_argument_types, check_nullability};
 use crate::lease::{Lease, Table};
 use crate::pending::{Chunk, Pending};
@@ -133,7 +133,7 @@ impl States {
         let parts = self.read(Operation::Finalize, count, |reply, rows| reply.column(ty, rows))?;
         let column = match parts.collect::<Result<Vec<_>>>()?.as_slice() {
             [] => new_empty_array(&ty.to_arrow()),
-            parts => concat(&parts.iter().map(AsRef::as_ref).collect::<Vec<_>>())?,
+            parts => concatenated(parts)?,
         };
         check_nullability(lease.function(), &column)?;
         Ok(column)

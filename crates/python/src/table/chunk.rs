@@ -4,9 +4,9 @@ use std::iter::repeat_n;
 use std::ops::Range;
 
 use arrow::array::{Array, ArrayRef, UInt32Array};
-use arrow::compute::concat;
 use nerite_types::SqlType;
 
+use crate::concatenated;
 use crate::wire::{Malformed, Reply};
 
 pub(super) struct Chunk {
@@ -70,7 +70,7 @@ impl Chunk {
         if !is_sound {
             return Err("its row counts do not add up".into());
         }
-        let values = concat(&pieces.iter().map(AsRef::as_ref).collect::<Vec<_>>())?;
+        let values = concatenated(&pieces)?;
         Ok(Self { values, starts, is_last, failed_rows, first_failure })
     }
 

@@ -8,7 +8,6 @@ use std::fmt;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch};
-use arrow::compute::concat;
 use arrow::datatypes::SchemaRef;
 use datafusion::error::Result;
 use datafusion::execution::memory_pool::{MemoryConsumer, MemoryReservation};
@@ -29,6 +28,7 @@ use super::Call;
 use super::evaluation::Evaluation;
 use super::frames::Frames;
 use super::partitions::{Partitions, Run};
+use crate::concatenated;
 
 /// This much is counted but never refused: the sort below may hold all the rest until it is read.
 const BYTES_GRANTED: usize = 8 << 20;
@@ -176,7 +176,7 @@ impl Output {
         let mut column = |expr: &Arc<dyn PhysicalExpr>| -> Result<ArrayRef> {
             let part = |batch: &RecordBatch| expr.evaluate(batch)?.into_array(batch.num_rows());
             let parts = batches.iter().map(part).collect::<Result<Vec<_>>>()?;
-            let whole = concat(&parts.iter().map(AsRef::as_ref).collect::<Vec<_>>())?;
+            let whole = concatenated(&parts)?;
             copied_bytes += whole.to_data().get_slice_memory_size()?;
             Ok(whole)
         };
@@ -204,7 +204,7 @@ impl Output {
                 rows_left -= part.len();
                 parts.push(part);
             }
-            columns.push(concat(&parts.iter().map(AsRef::as_ref).collect::<Vec<_>>())?);
+            columns.push(concatenated(&parts)?);
         }
         self.metrics.record_output(batch.num_rows());
         Ok(RecordBatch::try_new(Arc::clone(&self.window.schema), columns)?)

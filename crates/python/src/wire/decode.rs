@@ -1,22 +1,20 @@
 //! Buffers as columns, checked as outside input: whatever a worker sends, the result is a valid
 //! array whose values fit their SQL type, or an error.
 
-#[path = "formats.rs"]
-mod formats;
-
 use std::sync::Arc;
 
 use arrow::array::{
-    ArrayRef, BinaryArray, BinaryViewArray, BooleanArray, LargeBinaryArray, ListArray, MapArray,
-    OffsetSizeTrait, PrimitiveArray, StringViewArray, StringViewBuilder, StructArray,
+    ArrayRef, AsArray, BinaryArray, BinaryViewArray, BooleanArray, FixedSizeBinaryArray,
+    LargeBinaryArray, ListArray, MapArray, OffsetSizeTrait, PrimitiveArray, StringViewArray,
+    StringViewBuilder, StructArray,
 };
 use arrow::buffer::{BooleanBuffer, Buffer, NullBuffer, OffsetBuffer, ScalarBuffer};
 use arrow::datatypes::{
     ArrowNativeType, ArrowPrimitiveType, DataType, Date32Type, Decimal128Type, Decimal256Type,
     DecimalType, DurationMicrosecondType, Float32Type, Float64Type, Int8Type, Int16Type, Int32Type,
-    Int64Type, TimestampMicrosecondType, i256,
+    Int64Type, TimestampMicrosecondType, UInt32Type, i256,
 };
-use nerite_types::SqlType;
+use nerite_types::{SqlType, json};
 
 use super::{FAILURE_BYTES_MAX, Malformed, Reply};
 
@@ -25,8 +23,6 @@ const EPOCH_DAYS: std::ops::RangeInclusive<i64> = -719_528..=2_932_896;
 const MICROS_PER_DAY: i64 = 86_400_000_000;
 /// 839 hours.
 const TIME_MICROS_LIMIT: u64 = 839 * 3_600_000_000;
-
-type Nulls = Option<NullBuffer>;
 
 impl Reply<'_> {
     pub(crate) fn column(&mut self, ty: &SqlType, rows: usize) -> Result<ArrayRef, Malformed> {
@@ -70,8 +66,10 @@ impl Reply<'_> {
             }
             SqlType::String => self.text(shape, usize::MAX),
             SqlType::Varbinary { length } => self.binary(shape, *length as usize),
-            nested if nested.is_nested() => self.container(nested, shape),
-            other => self.formatted(other, shape),
+            SqlType::Ipv4 => self.numbers::<UInt32Type>(shape, |_| true),
+            SqlType::Ipv6 => self.ipv6(shape),
+            SqlType::Json | SqlType::Variant => self.json(shape),
+            other => self.container(other, shape),
         }
     }
 
@@ -138,6 +136,34 @@ impl Reply<'_> {
         Ok(Arc::new(BinaryViewArray::from(&values)))
     }
 
+    fn ipv6(&mut self, shape: Shape) -> Result<ArrayRef, Malformed> {
+        let octets = self.buffer()?;
+        if Some(octets.len()) != shape.rows.checked_mul(SqlType::IPV6_BYTES as usize) {
+            return Err("a buffer has the wrong length".into());
+        }
+        Ok(Arc::new(FixedSizeBinaryArray::try_new(
+            SqlType::IPV6_BYTES,
+            octets.into(),
+            shape.nulls,
+        )?))
+    }
+
+    /// The worker sends the text as user code wrote it.
+    fn json(&mut self, shape: Shape) -> Result<ArrayRef, Malformed> {
+        let texts = self.text(shape, usize::MAX)?;
+        let mut builder = StringViewBuilder::with_capacity(texts.len());
+        let mut compact = String::new();
+        for text in texts.as_string_view() {
+            let Some(text) = text else {
+                builder.append_null();
+                continue;
+            };
+            json::compact(text, &mut compact).map_err(|error| Malformed(error.to_string()))?;
+            builder.try_append_value(&compact)?;
+        }
+        Ok(Arc::new(builder.finish()))
+    }
+
     fn container(&mut self, ty: &SqlType, shape: Shape) -> Result<ArrayRef, Malformed> {
         let Shape { data_type, rows, nulls } = shape;
         match (ty, data_type) {
@@ -168,7 +194,7 @@ impl Reply<'_> {
 struct Shape {
     data_type: DataType,
     rows: usize,
-    nulls: Nulls,
+    nulls: Option<NullBuffer>,
 }
 
 fn has_precision(micros: i64, precision: u8) -> bool {

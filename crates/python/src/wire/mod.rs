@@ -15,7 +15,7 @@
 //! | FINALIZE | states, which it uses up | | results |
 //! | DESTROY | states; later ones move down | | none is sent |
 //! | BEGIN (a statement) | | its time zone, if an argument has one | empty |
-//! | CALL (a scalar function) | rows | arguments | results |
+//! | CALL (a scalar function) | rows | see `scalar` | results, and the rows that failed |
 //! | END (a statement) | | | none is sent |
 //! | WINDOW | rows | see `window` | results |
 //! | EXPAND (a table function) | rows | see `table` | its first output rows |
