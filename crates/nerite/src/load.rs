@@ -24,6 +24,21 @@ use crate::shell::{Shell, Target};
 
 const SHOWN_ROWS_MAX: usize = 20;
 const BAR_STEPS: u64 = 1000;
+const SKIPPING_HINT: &str =
+    "nothing of this file was loaded, and --skip-bad-rows loads its other rows";
+
+const TEXT_HEADING: &str = "Text, where it cannot be worked out";
+const FORMATS: &[(&str, FileFormat)] = &[
+    ("csv", FileFormat::Csv),
+    ("json", FileFormat::Json),
+    ("parquet", FileFormat::Parquet),
+    ("orc", FileFormat::Orc),
+    ("arrow", FileFormat::Arrow),
+];
+const MARKS: &[(&str, DecimalMark)] =
+    &[("point", DecimalMark::Point), ("comma", DecimalMark::Comma)];
+const ORDERS: &[(&str, DateOrder)] =
+    &[("dmy", DateOrder::DayFirst), ("mdy", DateOrder::MonthFirst), ("ymd", DateOrder::YearFirst)];
 
 #[derive(Args)]
 pub struct LoadArguments {
@@ -36,32 +51,28 @@ pub struct LoadArguments {
     #[arg(long)]
     ignore_extra_columns: bool,
     /// The files' format [default: worked out]
-    #[arg(long, value_parser = one_of(&[("csv", FileFormat::Csv), ("json", FileFormat::Json), ("parquet", FileFormat::Parquet), ("orc", FileFormat::Orc), ("arrow", FileFormat::Arrow)]))]
+    #[arg(long, value_parser = one_of(FORMATS))]
     format: Option<FileFormat>,
     /// Such as utf-8, windows-1252 or shift_jis
-    #[arg(long, value_name = "NAME", help_heading = "Text, where it cannot be worked out")]
+    #[arg(long, value_name = "NAME", help_heading = TEXT_HEADING)]
     encoding: Option<String>,
     /// What comes between fields; \t is a tab
-    #[arg(long, value_name = "TEXT", value_parser = separator, help_heading = "Text, where it cannot be worked out")]
+    #[arg(long, value_name = "TEXT", value_parser = separator, help_heading = TEXT_HEADING)]
     separator: Option<String>,
     /// The first row below any titles names the columns
-    #[arg(
-        long,
-        conflicts_with = "no_header",
-        help_heading = "Text, where it cannot be worked out"
-    )]
+    #[arg(long, conflicts_with = "no_header", help_heading = TEXT_HEADING)]
     header: bool,
     /// The first row is data, and the fields are in the table's order
-    #[arg(long, help_heading = "Text, where it cannot be worked out")]
+    #[arg(long, help_heading = TEXT_HEADING)]
     no_header: bool,
     /// Lines to skip at the top of each file
-    #[arg(long, value_name = "COUNT", help_heading = "Text, where it cannot be worked out")]
+    #[arg(long, value_name = "COUNT", help_heading = TEXT_HEADING)]
     skip_lines: Option<u64>,
     /// What comes before a number's fraction
-    #[arg(long, value_name = "MARK", value_parser = one_of(&[("point", DecimalMark::Point), ("comma", DecimalMark::Comma)]), help_heading = "Text, where it cannot be worked out")]
+    #[arg(long, value_name = "MARK", value_parser = one_of(MARKS), help_heading = TEXT_HEADING)]
     decimal: Option<DecimalMark>,
     /// How to read a date such as 03/04/2026
-    #[arg(long, value_name = "ORDER", value_parser = one_of(&[("dmy", DateOrder::DayFirst), ("mdy", DateOrder::MonthFirst), ("ymd", DateOrder::YearFirst)]), help_heading = "Text, where it cannot be worked out")]
+    #[arg(long, value_name = "ORDER", value_parser = one_of(ORDERS), help_heading = TEXT_HEADING)]
     date_order: Option<DateOrder>,
     /// The table. It and its database are created if they are missing
     #[arg(value_name = "DB.TABLE", value_parser = table_name)]
@@ -214,9 +225,6 @@ impl Watcher for Sending {
         Ok(())
     }
 }
-
-const SKIPPING_HINT: &str =
-    "nothing of this file was loaded, and --skip-bad-rows loads its other rows";
 
 fn send(
     shell: &mut Shell,

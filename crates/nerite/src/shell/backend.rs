@@ -3,7 +3,6 @@
 use std::collections::HashMap;
 use std::io;
 
-use super::table::Heading;
 use crate::failure::Failure;
 
 /// Asks the running statement to stop, from another thread.
@@ -21,6 +20,12 @@ pub enum Outcome {
     Done {
         affected_rows: u64,
     },
+}
+
+pub struct Heading {
+    pub name: String,
+    pub is_numeric: bool,
+    pub is_json: bool,
 }
 
 /// Where a result goes. NULL is `None`.

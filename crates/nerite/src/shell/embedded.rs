@@ -12,8 +12,7 @@ use nerite_types::{Error, SqlType};
 use tokio::runtime::Runtime;
 use tokio::sync::mpsc;
 
-use super::backend::{Backend, Cancel, Outcome, Records, Reopen, RowSink, SendFile};
-use super::table::Heading;
+use super::backend::{Backend, Cancel, Heading, Outcome, Records, Reopen, RowSink, SendFile};
 use crate::failure::Failure;
 
 const PARTS_AHEAD_MAX: usize = 8;

@@ -7,8 +7,7 @@ use clap::ValueEnum;
 use nerite_ingest::as_text_in_a_spreadsheet;
 use nerite_types::json;
 
-use super::backend::RowSink;
-use super::table::Heading;
+use super::backend::{Heading, RowSink};
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum OutputFormat {
@@ -27,7 +26,7 @@ pub struct Lines<'a> {
     out: &'a mut dyn Write,
     format: OutputFormat,
     headings: Vec<Heading>,
-    row_count: u64,
+    has_rows: bool,
 }
 
 impl RowSink for Lines<'_> {
@@ -37,7 +36,7 @@ impl RowSink for Lines<'_> {
 
     fn push(&mut self, values: &mut dyn Iterator<Item = Option<String>>) -> io::Result<()> {
         self.write_header_if_first()?;
-        self.row_count += 1;
+        self.has_rows = true;
         let cells = self.headings.iter().zip(values).map(|(heading, value)| match self.format {
             OutputFormat::Jsonl => {
                 format!("{}:{}", json::quoted(&heading.name), json_value(value, heading))
@@ -51,16 +50,16 @@ impl RowSink for Lines<'_> {
 
 impl<'a> Lines<'a> {
     pub fn new(out: &'a mut dyn Write, format: OutputFormat) -> Self {
-        Self { out, format, headings: Vec::new(), row_count: 0 }
+        Self { out, format, headings: Vec::new(), has_rows: false }
     }
 
-    /// Gives the number of rows.
-    pub fn finish(mut self) -> io::Result<u64> {
-        self.write_header_if_first().map(|()| self.row_count)
+    /// A result with no rows still has its header.
+    pub fn finish(mut self) -> io::Result<()> {
+        self.write_header_if_first()
     }
 
     fn write_header_if_first(&mut self) -> io::Result<()> {
-        if self.row_count > 0 || self.headings.is_empty() || self.format == OutputFormat::Jsonl {
+        if self.has_rows || self.headings.is_empty() || self.format == OutputFormat::Jsonl {
             return Ok(());
         }
         if self.format == OutputFormat::Excel {

@@ -7,8 +7,7 @@ use mysql::consts::ColumnType;
 use mysql::prelude::Queryable;
 use mysql::{Conn, LocalInfileHandler, Opts, OptsBuilder, Value};
 
-use super::backend::{Backend, Cancel, Outcome, Reopen, RowSink, SendFile};
-use super::table::Heading;
+use super::backend::{Backend, Cancel, Heading, Outcome, Reopen, RowSink, SendFile};
 use crate::failure::Failure;
 
 const CONNECT_TIME_MAX: Duration = Duration::from_secs(10);

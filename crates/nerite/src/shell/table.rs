@@ -7,18 +7,12 @@ use std::io::{self, Write};
 
 use unicode_width::UnicodeWidthStr;
 
-use super::backend::RowSink;
+use super::backend::{Heading, RowSink};
 
 const PAGE_ROWS_MAX: usize = 1_000;
 const PAGE_BYTES_MAX: usize = 1 << 20;
 /// A wider value pushes its own row out of line, instead of padding every other row.
 const COLUMN_WIDTH_MAX: usize = 240;
-
-pub struct Heading {
-    pub name: String,
-    pub is_numeric: bool,
-    pub is_json: bool,
-}
 
 pub struct Table<'a> {
     out: &'a mut dyn Write,
