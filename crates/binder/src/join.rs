@@ -11,7 +11,9 @@ use nerite_types::{Error, ErrorKind, Result};
 
 use crate::Binder;
 use crate::block::{Block, Clause};
-use crate::scope::{Bound, Env, ScopeColumn, find_column, same_name, unknown_column};
+use crate::scope::{
+    Bound, Env, ScopeColumn, find_column, repeated_name, same_name, unknown_column,
+};
 
 impl Binder<'_> {
     pub(crate) fn join(&self, join: &ast::Join, env: Env) -> Result<Bound> {
@@ -32,7 +34,10 @@ impl Binder<'_> {
         };
         match &join.condition {
             JoinCondition::None => self.join_using(left, right, kind, &[]),
-            JoinCondition::Using(names) => self.join_using(left, right, kind, names),
+            JoinCondition::Using(names) => match repeated_name(names) {
+                Some(name) => Err(Error::invalid(format!("USING names `{name}` twice; keep one"))),
+                None => self.join_using(left, right, kind, names),
+            },
             JoinCondition::Natural => {
                 let names = shared_names(&left.columns, &right.columns);
                 self.join_using(left, right, kind, &names)

@@ -13,7 +13,7 @@ use nerite_types::{Error, ErrorKind, Result};
 
 use crate::Binder;
 use crate::block::{Block, Clause};
-use crate::scope::{Bound, Env, ScopeColumn, same_name, unknown_column, visible};
+use crate::scope::{Bound, Env, ScopeColumn, repeated_name, same_name, unknown_column, visible};
 use crate::steps::columns_in;
 
 /// A select item, once `*` is spelled out.
@@ -41,6 +41,10 @@ impl Binder<'_> {
         let items = spell_out(&select.items, &input)?;
         let mut block = Block::new(self, env, &input, Clause::Select);
         block.items = &select.items;
+        let window_names = Vec::from_iter(select.windows.iter().map(|(name, _)| name.clone()));
+        if let Some(name) = repeated_name(&window_names) {
+            return Err(Error::invalid(format!("the window `{name}` is defined twice; keep one")));
+        }
         block.named_windows = &select.windows;
         if let Some(group_by) = &select.group_by {
             block.group_by(group_by, &items)?;

@@ -120,7 +120,11 @@ pub(crate) fn comparable_with_each(value: Typed, items: Vec<Typed>) -> Result<(T
         };
     let value = implicit(value, &ty)?;
     let items = items.into_iter().map(|item| implicit(item, &ty)).collect::<Result<Vec<_>>>()?;
-    if ty.is_float() && may_be_zero_or_nan(&value) && items.iter().any(may_be_zero_or_nan) {
+    let may_differ_in_bits = match ty.is_float() {
+        true => may_be_zero_or_nan(&value) && items.iter().any(may_be_zero_or_nan),
+        false => ty.contains(SqlType::is_float),
+    };
+    if may_differ_in_bits {
         return Ok((canonical(value)?, items.into_iter().map(canonical).collect::<Result<_>>()?));
     }
     Ok((value, items))

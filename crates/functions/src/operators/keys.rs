@@ -1,7 +1,9 @@
 //! Which values can be compared, grouped or sorted, and the form that they take for it.
 
-use arrow::array::AsArray;
-use arrow::datatypes::{DataType, i256};
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray, ListArray, StructArray};
+use arrow::datatypes::{DataType, Float32Type, Float64Type, i256};
 use nerite_types::{Error, Result, SqlType};
 
 use crate::coerce::implicit;
@@ -54,13 +56,34 @@ pub fn canonical(value: Typed) -> Result<Typed> {
         return Err(Error::invalid(format!("values of type {ty} cannot be grouped or sorted"))
             .with_hint("cast the value, or a part of it, as in CAST(v['a'] AS STRING)"));
     }
-    if !ty.is_float() {
+    if !ty.contains(SqlType::is_float) {
         return Ok(value);
     }
-    Kernel::new("canonical", vec![value]).returns(ty, |batch| match batch.result {
+    Kernel::new("canonical", vec![value])
+        .returns(ty, |batch| Ok(canonical_floats(&batch.array(0)?)))
+}
+
+/// [`canonical`], for an array.
+pub(crate) fn canonical_floats(values: &ArrayRef) -> ArrayRef {
+    match values.data_type() {
         DataType::Float32 => {
-            batch.map1(|value: f32| if value.is_nan() { f32::NAN } else { value + 0.0 })
+            Arc::new(values.as_primitive::<Float32Type>().unary::<_, Float32Type>(|value| {
+                if value.is_nan() { f32::NAN } else { value + 0.0 }
+            }))
         }
-        _ => batch.map1(|value: f64| if value.is_nan() { f64::NAN } else { value + 0.0 }),
-    })
+        DataType::Float64 => {
+            Arc::new(values.as_primitive::<Float64Type>().unary::<_, Float64Type>(|value| {
+                if value.is_nan() { f64::NAN } else { value + 0.0 }
+            }))
+        }
+        DataType::List(_) => {
+            let (field, offsets, elements, nulls) = values.as_list::<i32>().clone().into_parts();
+            Arc::new(ListArray::new(field, offsets, canonical_floats(&elements), nulls))
+        }
+        DataType::Struct(fields) if !fields.is_empty() => {
+            let columns = values.as_struct().columns().iter().map(canonical_floats).collect();
+            Arc::new(StructArray::new(fields.clone(), columns, values.nulls().cloned()))
+        }
+        _ => Arc::clone(values),
+    }
 }

@@ -100,11 +100,9 @@ impl State {
         Self { function, parts: None }
     }
 
-    /// Only the value of `min_by` and `max_by` may be NULL in a row that counts.
+    /// A row with a NULL does not count.
     fn of(function: StateFunction, parts: [Part; 2]) -> Self {
-        let may_be_null = matches!(function, StateFunction::MinBy | StateFunction::MaxBy);
-        let needed = &parts[usize::from(may_be_null)..part_count(function)];
-        let counts = !needed.iter().any(Part::is_null);
+        let counts = !parts[..part_count(function)].iter().any(Part::is_null);
         Self { function, parts: counts.then_some(parts) }
     }
 

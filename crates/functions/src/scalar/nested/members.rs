@@ -15,6 +15,7 @@ use nerite_types::{Error, ErrorKind, Result};
 
 use crate::cast::assemble;
 use crate::kernel::{Batch, Output};
+use crate::operators::keys::canonical_floats;
 
 /// Counted at every level. It keeps Arrow's 32-bit offsets from overflowing.
 const BATCH_MEMBERS_MAX: usize = 100_000_000;
@@ -257,29 +258,4 @@ pub(super) fn keys_of(columns: &[ArrayRef]) -> Result<Rows> {
     let fields = columns.iter().map(|column| SortField::new(column.data_type().clone()));
     let columns: Vec<_> = columns.iter().map(canonical_floats).collect();
     Ok(RowConverter::new(fields.collect())?.convert_columns(&columns)?)
-}
-
-/// Arrow tells -0 from 0, and one NaN from another.
-pub(super) fn canonical_floats(values: &ArrayRef) -> ArrayRef {
-    match values.data_type() {
-        DataType::Float32 => {
-            Arc::new(values.as_primitive::<Float32Type>().unary::<_, Float32Type>(|value| {
-                if value.is_nan() { f32::NAN } else { value + 0.0 }
-            }))
-        }
-        DataType::Float64 => {
-            Arc::new(values.as_primitive::<Float64Type>().unary::<_, Float64Type>(|value| {
-                if value.is_nan() { f64::NAN } else { value + 0.0 }
-            }))
-        }
-        DataType::List(_) => {
-            let (field, offsets, elements, nulls) = values.as_list::<i32>().clone().into_parts();
-            Arc::new(ListArray::new(field, offsets, canonical_floats(&elements), nulls))
-        }
-        DataType::Struct(fields) if !fields.is_empty() => {
-            let columns = values.as_struct().columns().iter().map(canonical_floats).collect();
-            Arc::new(StructArray::new(fields.clone(), columns, values.nulls().cloned()))
-        }
-        _ => Arc::clone(values),
-    }
 }

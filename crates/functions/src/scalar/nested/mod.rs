@@ -24,7 +24,7 @@ use self::arguments::{array_type, search_type};
 pub use self::explode::{exploded, is_explode};
 pub use self::lambda::Lambda;
 pub(super) use self::members::computed_arrays;
-use self::members::{Members, canonical_floats, pick_or_null};
+use self::members::{Members, pick_or_null};
 pub(super) use self::reshape::reverse_array;
 use super::json::variant_member;
 use super::{Scalar, wrong_type};
@@ -32,6 +32,7 @@ use crate::Typed;
 use crate::cast::assemble;
 use crate::coerce::{implicit, unify};
 use crate::kernel::{Batch, Kernel};
+use crate::operators::keys::canonical_floats;
 use crate::registry::{MANY, constant_integer, constant_text};
 
 pub(super) static FUNCTIONS: &[Scalar] = &[

@@ -9,10 +9,11 @@ use nerite_types::Result;
 use rand::seq::SliceRandom;
 
 use super::arguments::{array_argument, array_type, ordered_array};
-use super::members::{Members, canonical_floats, check_same_size, keys_of, picked_arrays};
+use super::members::{Members, check_same_size, keys_of, picked_arrays};
 use super::members_at;
 use crate::Typed;
 use crate::kernel::Kernel;
+use crate::operators::keys::canonical_floats;
 use crate::scalar::{Call, Scalar};
 
 pub(in crate::scalar) static FUNCTIONS: &[Scalar] = &[

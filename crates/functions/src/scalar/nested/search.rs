@@ -8,9 +8,10 @@ use arrow::compute::SortOptions;
 use nerite_types::{Result, SqlType};
 
 use super::arguments::{array_argument, array_type, check_comparable, search_type};
-use super::members::{Members, canonical_floats, picked_arrays};
+use super::members::{Members, picked_arrays};
 use crate::coerce::implicit;
 use crate::kernel::{Batch, Kernel, evaluate_once, is_copyable};
+use crate::operators::keys::canonical_floats;
 use crate::scalar::{Call, Scalar, wrong_type};
 use crate::{CastMode, Typed, cast};
 
