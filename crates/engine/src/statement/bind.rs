@@ -87,6 +87,11 @@ impl Run {
         self.rights().authorize(&binding.accesses)?;
         bound
     }
+
+    /// For work that names no object, and so needs no further privilege.
+    pub(super) fn with_binder<T>(&self, work: impl FnOnce(&Binder) -> Result<T>) -> Result<T> {
+        tokio::task::block_in_place(|| self.bind_with(|binding| work(&binding.binder)))
+    }
 }
 
 impl Binding<'_> {

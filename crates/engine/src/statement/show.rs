@@ -10,7 +10,7 @@ use nerite_binder::{DatabaseName, Place, Source, check_holds_functions};
 use nerite_catalog::Database;
 use nerite_functions::FunctionKind;
 use nerite_python::{PrintedLine, WorkerStatus};
-use nerite_syntax::ast::{self, Show, ShowFilter};
+use nerite_syntax::ast::{self, Show, ShowClauses, ShowFilter};
 use nerite_system::{self as system, FunctionRow, Listing};
 use nerite_types::{Error, ErrorKind, Result, SqlType};
 
@@ -108,6 +108,20 @@ impl<'a> Binding<'a> {
         Ok(Action::Query(self.binder.bind_source(listing_source(listing)?, filter)?))
     }
 
+    /// LIKE tests the listing's first column of names.
+    pub(super) fn list_with(&self, mut listing: Listing, clauses: &ShowClauses) -> Result<Action> {
+        if let Some(ShowFilter::Like(pattern)) = &clauses.filter {
+            let names = listing.columns.iter().position(|column| column.name.ends_with("Name"));
+            let text = listing.columns.iter().position(|column| column.ty.is_text());
+            listing = like_column(listing, names.or(text).unwrap_or(0), pattern)?;
+        }
+        Ok(Action::Query(self.binder.bind_listing(listing_source(listing)?, clauses)?))
+    }
+
+    pub(super) fn shows_hidden_columns(&self) -> bool {
+        self.run.state.variables.is_on("show_hidden_columns")
+    }
+
     /// The database whose functions are shown, which is in the built-in catalog whichever is current.
     fn function_database(&mut self, name: Option<ast::DatabaseName>) -> Result<&'a Arc<Database>> {
         check_holds_functions(name.as_ref().and_then(|name| name.catalog.as_deref()))?;
@@ -169,7 +183,7 @@ pub(super) fn like_first_column(listing: Listing, pattern: &str) -> Result<Listi
 }
 
 /// The rows in which this column is LIKE `pattern`.
-pub(super) fn like_column(listing: Listing, position: usize, pattern: &str) -> Result<Listing> {
+fn like_column(listing: Listing, position: usize, pattern: &str) -> Result<Listing> {
     let filter = ShowFilter::Like(pattern.to_owned());
     Ok(matching(listing, Subject::Column(position), Some(filter))?.0)
 }

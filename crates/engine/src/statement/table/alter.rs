@@ -55,14 +55,6 @@ impl Run {
         Ok(())
     }
 
-    /// For work that names no object, and so needs no further privilege.
-    pub(in crate::statement) fn with_binder<T>(
-        &self,
-        work: impl FnOnce(&Binder) -> Result<T>,
-    ) -> Result<T> {
-        tokio::task::block_in_place(|| self.bind_with(|binding| work(&binding.binder)))
-    }
-
     fn plan_alter(
         &self,
         binder: &Binder,

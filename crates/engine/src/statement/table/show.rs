@@ -1,13 +1,12 @@
 //! The listings of what the tables of the built-in catalog hold, and of what was done to them.
 
 use nerite_catalog::{Database, INFORMATION_SCHEMA, now};
-use nerite_syntax::ast::{self, ShowClauses, ShowFilter, TableListing};
+use nerite_syntax::ast::{self, ShowClauses, TableListing};
 use nerite_system::{self as system, Listing};
 use nerite_types::{Result, TimeZone};
 
 use crate::access::{Access, Privilege};
 use crate::statement::bind::{Action, Binding};
-use crate::statement::show::{like_column, listing_source};
 
 impl Binding<'_> {
     pub(in crate::statement) fn show_table(
@@ -59,24 +58,6 @@ impl Binding<'_> {
             }
         };
         self.list_with(listing, clauses)
-    }
-
-    /// LIKE tests the listing's first column of names.
-    pub(in crate::statement) fn list_with(
-        &self,
-        mut listing: Listing,
-        clauses: &ShowClauses,
-    ) -> Result<Action> {
-        if let Some(ShowFilter::Like(pattern)) = &clauses.filter {
-            let names = listing.columns.iter().position(|column| column.name.ends_with("Name"));
-            let text = listing.columns.iter().position(|column| column.ty.is_text());
-            listing = like_column(listing, names.or(text).unwrap_or(0), pattern)?;
-        }
-        Ok(Action::Query(self.binder.bind_listing(listing_source(listing)?, clauses)?))
-    }
-
-    pub(in crate::statement) fn shows_hidden_columns(&self) -> bool {
-        self.run.state.variables.is_on("show_hidden_columns")
     }
 
     fn list_database(
