@@ -99,6 +99,11 @@ impl Engine {
         self.cluster.clone()
     }
 
+    /// Fails if an answer might be stale.
+    pub(crate) fn check_lease(&self) -> Result<()> {
+        self.lease.as_deref().map_or(Ok(()), Lease::check)
+    }
+
     /// Resolves once another node may be the coordinator. Nothing can be written from then on.
     pub async fn deposed(&self) -> Error {
         let Some(lease) = &self.lease else { return std::future::pending().await };

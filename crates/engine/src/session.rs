@@ -7,7 +7,6 @@ use std::time::Duration;
 use futures::FutureExt;
 use nerite_binder::Place;
 use nerite_catalog::{CATALOG_NAME, ExternalPlace};
-use nerite_cluster::Lease;
 use nerite_functions::Typed;
 use nerite_syntax::ast::{self, DatabaseName, Show};
 use nerite_system::StatementKind;
@@ -137,7 +136,7 @@ impl Session {
         Work: Future<Output = Result<Done>> + Send + 'static,
     {
         let (core, busy) = (&self.core, self.busy().ok_or_else(shutting_down)?);
-        core.engine.lease.as_deref().map_or(Ok(()), Lease::check)?;
+        core.engine.check_lease()?;
         let Resources { scans, python, threads, .. } = &core.engine.resources;
         let meter = Meter::new(scans.memory());
         let interrupt = Interrupt::new(python.statement(), Arc::clone(&meter));

@@ -7,7 +7,7 @@ mod statement_counts;
 use std::collections::BTreeMap;
 
 use nerite_catalog::jobs::State;
-use nerite_cluster::{Lease, Role};
+use nerite_cluster::Role;
 use nerite_types::{Error, ErrorKind, Result};
 
 use self::report::Report;
@@ -54,7 +54,7 @@ impl Monitored for Engine {
         if self.is_draining() {
             return Err(shutting_down());
         }
-        self.lease.as_deref().map_or(Ok(()), Lease::check)
+        self.check_lease()
     }
 
     fn metrics(&self) -> String {

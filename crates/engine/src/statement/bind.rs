@@ -188,7 +188,7 @@ impl Binding<'_> {
             Statement::Begin { .. } | Statement::Commit | Statement::Rollback => {
                 return Err(Error::internal("a transaction's statement has nothing to bind"));
             }
-            // There is one node to be in step with.
+            // Only the coordinator takes statements, so no session is ever behind.
             Statement::Sync => Action::Nothing,
         })
     }

@@ -1,7 +1,8 @@
 //! The order of calls for one statement: resolve, bind, authorize, perform.
 //!
 //! Nothing before `authorize` changes anything or runs a user's code. Everything reads the one
-//! snapshot taken at the start, but for a [`write`] that waits for a lock. Only the statements in [`index`] authorize themselves.
+//! snapshot taken at the start, but for a [`write`] that waits for a lock. Only the statements in
+//! [`index`] authorize themselves.
 
 mod account;
 mod backup;
@@ -152,8 +153,9 @@ impl Run {
             Statement::Write(_)
             | Statement::Commit
             | Statement::CreateTable(_)
-            | Statement::Table(_) => "insert_timeout",
-            Statement::Materialized(_) | Statement::Transfer(_) => "insert_timeout",
+            | Statement::Table(_)
+            | Statement::Materialized(_)
+            | Statement::Transfer(_) => "insert_timeout",
             // A build, a backup and a restore have deadlines of their own.
             Statement::Index(IndexStatement::WaitJob { .. }) => return None,
             Statement::Backup(statement)

@@ -7,10 +7,10 @@ use arrow::array::{AsArray, RecordBatch};
 use arrow::compute::filter_record_batch;
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
-use nerite_binder::{BoundLoad, GivenColumns};
+use nerite_binder::BoundLoad;
 use nerite_catalog::{Operation, Table, TableColumn};
 use nerite_ingest::{Body, Chunk, Parsed, Upload, WantedField};
-use nerite_storage::{PartialUpdate, Staged, WriteOptions, Writer};
+use nerite_storage::{Staged, WriteOptions, Writer};
 use nerite_types::text::value_text;
 use nerite_types::{Error, ErrorKind, Result, SqlType};
 use tokio::task::spawn_blocking;
@@ -19,7 +19,7 @@ use tokio_util::task::AbortOnDropHandle;
 use super::plan::LoadPlan;
 use super::tally::Tally;
 use crate::statement::Run;
-use crate::statement::write::{Conversion, Converted};
+use crate::statement::write::{Conversion, Converted, partial_update, partition_ids};
 
 /// From a batch of fields to the rows of the table.
 struct Shaping {
@@ -62,7 +62,11 @@ impl Run {
                 tokio::task::block_in_place(bind)?;
             let shaping =
                 Shaping { conversion: Conversion::of_load(schema, steps)?, table_columns, filter };
-            let options = write_options(plan, table, given)?;
+            let options = WriteOptions {
+                partitions: partition_ids(table, plan.partitions.as_ref())?,
+                partial: given.map(partial_update),
+                ..WriteOptions::new(Operation::Insert)
+            };
             let context = self.task_context();
             let mut writer = self.engine().storage.writer(Arc::clone(table), options, &context)?;
             match self.feed_load(&mut writer, upload, shaping, plan.filter_ratio_max, tally).await {
@@ -190,24 +194,4 @@ fn check_fields(plan: &LoadPlan, table: &Table, upload: &Upload, tally: &mut Tal
         _ => {}
     }
     Ok(())
-}
-
-fn write_options(
-    plan: &LoadPlan,
-    table: &Table,
-    given: Option<GivenColumns>,
-) -> Result<WriteOptions> {
-    let partitions = plan.partitions.as_ref().map(|listed| {
-        let partitions = table.partitions_named(&listed.names, listed.is_temporary)?;
-        Ok::<_, Error>(partitions.iter().map(|partition| partition.id).collect())
-    });
-    let partial = given.map(|GivenColumns { is_given, new_key_refusal }| PartialUpdate {
-        given: is_given,
-        new_key_refusal,
-    });
-    Ok(WriteOptions {
-        partitions: partitions.transpose()?,
-        partial,
-        ..WriteOptions::new(Operation::Insert)
-    })
 }

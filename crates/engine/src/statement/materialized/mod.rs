@@ -80,10 +80,8 @@ impl Binding<'_> {
             create;
         let if_not_exists = view.mode == CreateMode::IfNotExists;
         let TableName { database, name, .. } = self.view_access(Privilege::Create, &view.name)?;
-        if self.run.snapshot.database(&database)?.relation(&name).is_ok() {
-            let message = format!("Table '{name}' already exists; drop it, or use another name");
-            let taken = Error::new(ErrorKind::TableExists, message);
-            return if if_not_exists { Ok(Action::Nothing) } else { Err(taken) };
+        if !self.is_name_free(&database, &name, if_not_exists)? {
+            return Ok(Action::Nothing);
         }
         let view = self.defined_view(view)?;
         let mut properties = Properties::new();

@@ -23,11 +23,8 @@ impl Binding<'_> {
         let ast::CreateTable { name: written, if_not_exists, contents, options } = create;
         let name = written.name.clone();
         // The commit checks again; this spares running a query whose rows could not be kept.
-        if self.run.snapshot.database(&database)?.relation(&name).is_ok() {
-            let message = format!("Table '{name}' already exists; drop it, or use another name");
-            return if_not_exists
-                .then_some(Action::Nothing)
-                .ok_or(Error::new(ErrorKind::TableExists, message));
+        if !self.is_name_free(&database, &name, if_not_exists)? {
+            return Ok(Action::Nothing);
         }
         let (table, query) = match contents {
             TableContents::Columns { columns, indexes, query } => {
@@ -51,6 +48,21 @@ impl Binding<'_> {
         let rows = self.binder.bind_rows_of(query, &table, &positions)?;
         let table = Arc::new(table);
         Ok(Action::Table(TableAction::CreateAs { database, table, if_not_exists, rows }))
+    }
+
+    /// A name that is taken is an error, unless `if_not_exists`.
+    pub(in crate::statement) fn is_name_free(
+        &self,
+        database: &str,
+        name: &str,
+        if_not_exists: bool,
+    ) -> Result<bool> {
+        let is_free = self.run.snapshot.database(database)?.relation(name).is_err();
+        if is_free || if_not_exists {
+            return Ok(is_free);
+        }
+        let message = format!("Table '{name}' already exists; drop it, or use another name");
+        Err(Error::new(ErrorKind::TableExists, message))
     }
 
     /// An empty table for the rows of a query. A STRING that is named as a key becomes a VARCHAR.

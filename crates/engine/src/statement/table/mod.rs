@@ -16,6 +16,7 @@ use nerite_types::{Error, Result};
 
 use super::Run;
 use super::bind::{Action, Binding};
+use super::write::partition_ids;
 use crate::access::{Access, Privilege};
 
 pub(super) enum TableAction {
@@ -73,11 +74,7 @@ impl Binding<'_> {
             }
             TableStatement::Compact { table, partitions } => {
                 let table = self.internal_table(Privilege::Admin, &table, "ADMIN COMPACT")?;
-                let named = partitions.map(|ast::PartitionNames { names, is_temporary }| {
-                    table.partitions_named(&names, is_temporary)
-                });
-                let partitions = (named.transpose()?)
-                    .map(|named| named.iter().map(|partition| partition.id).collect());
+                let partitions = partition_ids(&table, partitions.as_ref())?;
                 Action::Table(TableAction::Compact { table, partitions })
             }
             // Statistics are gathered as rows are written.

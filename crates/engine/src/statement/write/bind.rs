@@ -6,7 +6,7 @@ use nerite_binder::{BoundRows, GivenColumns, InsertMode, Piece};
 use nerite_catalog::{Operation, PartitionId, Table};
 use nerite_storage::{Overwrite, PartialUpdate, WriteOptions};
 use nerite_syntax::ast::{self, ExplainMode, PartitionNames, WriteAction};
-use nerite_types::{Error, Result};
+use nerite_types::Result;
 
 use crate::access::Privilege;
 use crate::statement::Run;
@@ -21,18 +21,12 @@ impl Binding<'_> {
     pub(super) fn work(&self, write: &ast::Write, table: &Arc<Table>) -> Result<Work> {
         let variables = &self.run.state.variables;
         let mode = self.run.insert_mode();
-        let partitions = write.partitions.as_ref().map(|PartitionNames { names, is_temporary }| {
-            let partitions = table.partitions_named(names, *is_temporary)?;
-            Ok::<Vec<_>, Error>(partitions.iter().map(|partition| partition.id).collect())
-        });
-        let partitions = partitions.transpose()?;
+        let partitions = partition_ids(table, write.partitions.as_ref())?;
         let (options, rows) = match &write.action {
             WriteAction::Insert(insert) => {
                 let (rows, given) =
                     self.binder.bind_insert(write, insert, &table.definition, mode)?;
-                let partial = given.map(|GivenColumns { is_given, new_key_refusal }| {
-                    PartialUpdate { given: is_given, new_key_refusal }
-                });
+                let partial = given.map(partial_update);
                 let options = match insert.overwrite {
                     None => WriteOptions { partial, ..WriteOptions::new(Operation::Insert) },
                     Some(overwrite) => WriteOptions {
@@ -94,4 +88,17 @@ impl Run {
             appends_new_keys: variables.text("partial_update_new_key_behavior") == "APPEND",
         }
     }
+}
+
+pub(in crate::statement) fn partition_ids(
+    table: &Table,
+    listed: Option<&PartitionNames>,
+) -> Result<Option<Vec<PartitionId>>> {
+    let Some(PartitionNames { names, is_temporary }) = listed else { return Ok(None) };
+    let partitions = table.partitions_named(names, *is_temporary)?;
+    Ok(Some(partitions.iter().map(|partition| partition.id).collect()))
+}
+
+pub(in crate::statement) fn partial_update(columns: GivenColumns) -> PartialUpdate {
+    PartialUpdate { given: columns.is_given, new_key_refusal: columns.new_key_refusal }
 }

@@ -24,6 +24,7 @@ use nerite_syntax::ast::{InsertSource, Write};
 use nerite_types::{Error, ErrorKind, Result};
 
 use self::bind::Work;
+pub(super) use self::bind::{partial_update, partition_ids};
 pub(super) use self::convert::{Conversion, Converted};
 use self::receipt::Receipt;
 pub(crate) use self::transaction::Transaction;
