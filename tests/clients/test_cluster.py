@@ -70,6 +70,12 @@ def test_the_listings_follow_nodes_as_they_join_leave_die_and_move(cluster):
     ]
 
 
+def test_the_coordinator_is_listed_under_the_host_that_it_advertises(cluster):
+    cursor = cluster.start(0, "--advertise", "localhost")
+    for listing in ["SHOW FRONTENDS", "SHOW BACKENDS"]:
+        assert [row["Host"] for row in records(cursor, listing)] == ["localhost"]
+
+
 def test_only_a_large_scan_goes_to_the_workers_and_each_keeps_its_segments(cluster):
     cursor = cluster.start(3)
     count = fill(cursor)

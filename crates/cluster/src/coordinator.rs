@@ -71,6 +71,11 @@ impl Coordinator {
         listener::serve(listener, link, self, tasks).await
     }
 
+    /// As its lease names it.
+    pub fn host(&self) -> Option<String> {
+        self.node.likely_host()
+    }
+
     /// Workers and standbys, alive or not.
     pub fn members(&self) -> Vec<Member> {
         self.members.all()

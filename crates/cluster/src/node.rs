@@ -83,9 +83,13 @@ impl Node {
         Ok(at.to_string())
     }
 
-    /// Its best guess at where the others reach it.
+    /// Its best guess at the host by which the others reach it.
+    pub(crate) fn likely_host(&self) -> Option<String> {
+        self.host.clone().or_else(host_name)
+    }
+
     pub(crate) fn address(&self) -> Option<String> {
-        Some(address(&self.host.clone().or_else(host_name)?, self.port()?))
+        Some(address(&self.likely_host()?, self.port()?))
     }
 }
 

@@ -91,7 +91,8 @@ impl Engine {
     /// For SHOW FRONTENDS and SHOW BACKENDS.
     pub fn announce(&self, mysql: SocketAddr, http: SocketAddr, flight: SocketAddr) {
         let mut node = self.node.lock();
-        node.host = mysql.ip().to_string();
+        let in_cluster = self.cluster.as_ref().and_then(|cluster| cluster.host());
+        node.host = in_cluster.unwrap_or_else(|| mysql.ip().to_string());
         node.client_ports = Some([mysql, http, flight].map(|address| address.port()));
     }
 
