@@ -76,6 +76,14 @@ def test_the_coordinator_is_listed_under_the_host_that_it_advertises(cluster):
         assert [row["Host"] for row in records(cursor, listing)] == ["localhost"]
 
 
+def test_a_server_with_a_copy_of_the_coordinators_id_stays_a_standby(cluster):
+    cluster.start(0)
+    twin = cluster.serve().says("standby")
+    twin.kill()
+    (twin.log.parent / "node-0" / "id").write_text(cluster.coordinator.id)
+    twin.start().says("standby")
+
+
 def test_only_a_large_scan_goes_to_the_workers_and_each_keeps_its_segments(cluster):
     cursor = cluster.start(3)
     count = fill(cursor)

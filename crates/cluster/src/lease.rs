@@ -79,8 +79,9 @@ impl Lease {
             }
             let since = watched.filter(|(seen, _)| *seen == number).map(|(_, since)| since);
             let (_, since) = *watched.insert((number, since.unwrap_or_else(Instant::now)));
-            // This node's id is locked, so an earlier process that had it has ended.
-            let is_free = holder.is_none_or(|holder| holder.is_released || holder.id == node.id);
+            let is_free = holder.is_none_or(|holder| {
+                holder.is_released || (holder.id == node.id && node.had_folder(holder.epoch))
+            });
             if is_free || since.elapsed() >= TAKEN_AFTER {
                 let own = Arc::clone(node);
                 let taken = tokio::task::spawn_blocking(move || Self::take(&own, number + 1));
@@ -136,6 +137,7 @@ impl Lease {
         if !create(store.as_ref(), number, &holder)? {
             return Ok(None);
         }
+        node.note_lease();
         let valid_until = Mutex::new(began + VALID_FOR);
         let state = Arc::new(State { valid_until, lost: CancellationToken::new() });
         let ((running, released), renewed) = (mpsc::channel(), Arc::clone(&state));

@@ -16,6 +16,8 @@ use nerite_types::{Error, ErrorKind, Result};
 
 /// How many nodes may share one scratch folder.
 const SLOTS_MAX: usize = 256;
+/// Holds the epoch of the folder's last process that took a lease.
+const LEASE_EPOCH_FILE: &str = "lease-epoch";
 
 #[derive(Debug)]
 pub struct Node {
@@ -70,6 +72,18 @@ impl Node {
 
     pub fn port(&self) -> Option<u16> {
         self.listening.map(|at| at.port())
+    }
+
+    /// If this fails, the next process only waits for the lease to lapse.
+    pub(crate) fn note_lease(&self) {
+        drop(fs::write(self.folder.join(LEASE_EPOCH_FILE), self.epoch.to_string()));
+    }
+
+    /// Whether the process with this epoch is this one, or has ended, since it had this folder's
+    /// lock. The id alone does not tell: a copy of the folder has it too.
+    pub(crate) fn had_folder(&self, epoch: u64) -> bool {
+        let noted = fs::read_to_string(self.folder.join(LEASE_EPOCH_FILE));
+        epoch == self.epoch || noted.is_ok_and(|text| text.parse::<u64>() == Ok(epoch))
     }
 
     /// Where it reaches itself.
