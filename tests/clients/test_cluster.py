@@ -333,3 +333,16 @@ def test_a_profile_has_the_operators_of_each_worker(cluster):
     assert nodes == {f"Node {worker.id}" for worker in cluster.workers}
     scans = [row["ROW_COUNT"] for row in operators if row["OPERATOR"] == "SegmentScanExec"]
     assert (len(scans), sum(scans)) == (2, count)
+
+
+def test_a_failover_keeps_a_changed_root_password_and_a_stopped_standby_is_not_listed(cluster):
+    coordinator = cluster.serve(NERITE_ROOT_PASSWORD="old").says("ready")
+    leaver, standby = (cluster.serve(NERITE_ROOT_PASSWORD="old").says("standby") for _ in range(2))
+    cursor = coordinator.connect(password="old").cursor()
+    wait_until(lambda: len(rows(cursor, "SHOW FRONTENDS")) == 3)
+    leaver.process.terminate()
+    assert leaver.process.wait() == 0
+    assert len(rows(cursor, "SHOW FRONTENDS")) == 2
+    cursor.execute("ALTER USER root IDENTIFIED BY 'new'")
+    coordinator.process.terminate()
+    assert rows(standby.says("ready").connect(password="new").cursor(), "SELECT 1") == [(1,)]

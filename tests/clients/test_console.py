@@ -236,7 +236,7 @@ def test_an_index_job_shows_its_progress_and_the_node_is_listed(pauses, console,
     console.shows(".badge", re.compile("^COMMITTED"))
     console.visit("Nodes")
     (node,) = console.cells("[aria-label=Nodes]")
-    assert node[:5] == ["coordinator", "127.0.0.1", str(server.port), "", "alive"]
+    assert node[:6] == ["coordinator", "127.0.0.1", "", str(server.port), "", "alive"]
     console.photograph("nodes")
 
 

@@ -86,16 +86,16 @@ impl Coordinator {
         self.members.team()
     }
 
-    /// Calls each of `team`, after a statement has failed. Tells whether one of them is gone.
-    pub async fn has_lost_any(&self, team: &Team) -> bool {
+    /// Calls each of `team`, after a statement has failed. Tells of one that is gone, if any is.
+    pub async fn loss_in(&self, team: &Team) -> Option<String> {
         let check = async |worker: &Member| {
-            if self.members.problem_of(worker).is_some() {
-                return true;
-            }
-            let fault = self.fault_of(worker).await;
-            fault.map(|fault| self.members.blame(worker.node, fault)).is_some()
+            let problem = match self.members.problem_of(worker) {
+                Some(problem) => problem,
+                None => self.members.blame(worker.node, self.fault_of(worker).await?),
+            };
+            Some(format!("worker {} failed: {problem}", worker.address()))
         };
-        join_all(team.0.iter().map(check)).await.contains(&true)
+        join_all(team.0.iter().map(check)).await.into_iter().flatten().next()
     }
 
     async fn fault_of(&self, worker: &Member) -> Option<String> {

@@ -40,6 +40,16 @@ impl Follower {
         }
     }
 
+    /// So that it is not listed as lost.
+    pub(crate) async fn leave(&self) {
+        let leave = Call::Leave(self.node.as_backend());
+        let known = self.coordinator().map(|known| vec![known]);
+        let candidates = if known.is_ok() { known } else { self.candidates().await };
+        if let Some((address, _)) = candidates.unwrap_or_default().first() {
+            drop(self.caller.call::<()>(address, &leave, QUICK_CALL_TIME_MAX).await);
+        }
+    }
+
     pub(crate) fn coordinator(&self) -> Result<(String, u64)> {
         let known = self.coordinator.lock().clone();
         known.ok_or_else(|| cluster_error("the worker has not joined a coordinator yet"))

@@ -103,6 +103,11 @@ impl Lease {
         }
     }
 
+    /// Tells the coordinator that a node no longer waits for the lease.
+    pub async fn stop_waiting(node: Arc<Node>, link: Link) {
+        Follower::new(node, link, Vec::new()).leave().await;
+    }
+
     /// Fails if another node may be the coordinator by now, so that an answer might be stale.
     pub fn check(&self) -> Result<()> {
         if Instant::now() < *self.state.valid_until.lock() && !self.state.lost.is_cancelled() {

@@ -125,13 +125,17 @@ impl Members {
         true
     }
 
-    pub(crate) fn blame(&self, node: Backend, fault: String) {
+    /// Gives `fault` back.
+    pub(crate) fn blame(&self, node: Backend, fault: String) -> String {
         if let Some(member) = self.0.lock().get_mut(&node.id).filter(|member| member.node == node) {
-            member.fault = Some(fault);
+            member.fault = Some(fault.clone());
         }
+        fault
     }
 
     pub(crate) fn remove(&self, node: Backend) {
-        self.0.lock().retain(|_, member| member.node != node);
+        for (id, member) in self.0.lock().extract_if(.., |_, member| member.node == node) {
+            tracing::info!(id, "{:?} {} has left", member.role, member.address());
+        }
     }
 }

@@ -137,24 +137,11 @@ impl Statement {
         text
     }
 
-    /// Once it has been analyzed: each stage, its tasks that have ended, and their operators.
-    pub fn profile(&self) -> Vec<OperatorProfile> {
-        let (mut profile, notes) = (Vec::new(), self.running.notes.lock());
-        for (number, (heading, _)) in self.stages.iter().enumerate().rev() {
-            let (name, detail) = (format!("Stage {number}"), heading.clone());
-            profile.push(OperatorProfile { name, detail, ..OperatorProfile::default() });
-            for note in notes.iter().filter(|note| note.stage == number) {
-                profile.push(OperatorProfile {
-                    depth: 1,
-                    name: format!("Node {}", note.node),
-                    detail: format!("sent_bytes={}", note.bytes),
-                    rows: Some(note.rows),
-                    nanos: None,
-                });
-                profile.extend_from_slice(&note.profile);
-            }
-        }
-        profile
+    /// If it is analyzed, the call gives each stage, its tasks that have ended, and their operators.
+    pub fn profiler(&self) -> Box<dyn FnOnce() -> Vec<OperatorProfile> + Send> {
+        let headings = self.stages.iter().map(|(heading, _)| heading.clone()).collect();
+        let running = Arc::clone(&self.running);
+        Box::new(move || running.profile(headings))
     }
 }
 
@@ -174,6 +161,25 @@ impl Drop for Statement {
 }
 
 impl Running {
+    fn profile(&self, stage_headings: Vec<String>) -> Vec<OperatorProfile> {
+        let (mut profile, notes) = (Vec::new(), self.notes.lock());
+        for (number, detail) in stage_headings.into_iter().enumerate().rev() {
+            let name = format!("Stage {number}");
+            profile.push(OperatorProfile { name, detail, ..OperatorProfile::default() });
+            for note in notes.iter().filter(|note| note.stage == number) {
+                profile.push(OperatorProfile {
+                    depth: 1,
+                    name: format!("Node {}", note.node),
+                    detail: format!("sent_bytes={}", note.bytes),
+                    rows: Some(note.rows),
+                    nanos: None,
+                });
+                profile.extend_from_slice(&note.profile);
+            }
+        }
+        profile
+    }
+
     pub(crate) fn fetch(&self, catalog: &Catalog, held: Option<u64>) -> Result<Fetched> {
         Ok(Fetched {
             assignment: self.assignment.clone(),

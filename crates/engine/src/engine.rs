@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use nerite_catalog::jobs::Backend;
-use nerite_catalog::{AccountChange, Catalog, Change, LocalStore, Password, Store};
+use nerite_catalog::{AccountChange, Catalog, Change, LocalStore, Password, Store, UserId};
 use nerite_cluster::{Coordinator, Lease, Link, Node};
 use nerite_scheduler::Scheduler;
 use nerite_storage::Storage;
@@ -35,6 +35,8 @@ pub struct EngineConfig {
     pub file_root: Option<PathBuf>,
     /// Stored, in place of any that root had.
     pub root_password: Option<String>,
+    /// Stores `root_password` only if root has none, so that a failover undoes no change of it.
+    pub keeps_root_password: bool,
 }
 
 pub struct Engine {
@@ -133,7 +135,9 @@ impl Engine {
         let snapshot = catalog.snapshot();
         let resources =
             Resources::open(&store, Some(&snapshot), folder, config.memory_limit_bytes)?;
-        if let Some(text) = &config.root_password {
+        let root = snapshot.accounts().user_by_id(UserId::ROOT);
+        let is_kept = config.keeps_root_password && root.is_some_and(|it| it.password.is_some());
+        if let Some(text) = config.root_password.as_ref().filter(|_| !is_kept) {
             let (identity, password) = (Identity::root(), Password::of_text(text));
             let change = Change::Accounts(AccountChange::SetPassword { identity, password });
             resources.threads.block_on(catalog.commit(vec![change]))?;

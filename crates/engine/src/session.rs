@@ -173,7 +173,8 @@ impl Session {
     /// As `USE`, for a name that a protocol carries: `database` or `catalog.database`.
     pub async fn enter(&mut self, name: &str) -> Result<()> {
         let database = self.split_database_name(name);
-        self.execute(Statement::new(ast::Statement::Use(database), "USE")).await.map(drop).map_err(
+        let text = format!("USE {name}");
+        self.execute(Statement::new(ast::Statement::Use(database), &text)).await.map(drop).map_err(
             |error| match error.kind() {
                 kind @ ErrorKind::UnknownDatabase => Error::new(
                     kind,

@@ -9,6 +9,7 @@ mod node;
 mod serve;
 mod settings;
 mod shell;
+mod standby;
 mod tls;
 mod worker;
 

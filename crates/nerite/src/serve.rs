@@ -8,14 +8,13 @@ use std::time::Duration;
 
 use futures::future::OptionFuture;
 use nerite_cluster::Lease;
-use nerite_engine::{Engine, Standby};
-use nerite_http::serve_probes;
-use tokio::net::TcpListener;
+use nerite_engine::Engine;
 use tokio::runtime::Runtime;
 
 use crate::failure::Failure;
 use crate::node::{self, StopSignals, listen, listen_for};
 use crate::settings::{CLUSTER_SECRET_VARIABLE, Data, ROOT_PASSWORD_VARIABLE, ServerConfig};
+use crate::standby::{Listeners, WaitingPorts};
 
 /// For the last replies to reach their clients, before the connections close.
 const FAREWELL: Duration = Duration::from_millis(250);
@@ -23,13 +22,6 @@ const FAREWELL: Duration = Duration::from_millis(250);
 enum Ending {
     Stopped,
     Deposed,
-}
-
-/// The ports that a standby has open already.
-#[derive(Default)]
-struct Listeners {
-    cluster: Option<TcpListener>,
-    http: Option<TcpListener>,
 }
 
 pub fn run(config: ServerConfig) -> Result<(), Failure> {
@@ -61,23 +53,27 @@ fn serve_shared(
     let http = sockets.block_on(async { listen(config.http_address).ok() });
     let addresses =
         node::addresses_text(&[("cluster", cluster.as_ref()), ("http", http.as_ref())])?;
-    let announce = || drop(writeln!(io::stdout(), "standby{addresses}"));
-    let probes =
-        http.as_ref().map(|http| serve_probes(http, Arc::new(Standby), config.node.probes()));
+    let waiting = WaitingPorts::start(Listeners { cluster, http }, &config.node, &sockets);
+    let mut engine_config = config.engine.clone();
+    let announce = || {
+        engine_config.keeps_root_password = true;
+        drop(writeln!(io::stdout(), "standby{addresses}"));
+    };
     let lease = sockets.block_on(async {
         tokio::select! {
-            lease = Lease::acquire(&node, link.as_ref(), announce) => lease.map(Some),
-            Some(never) = OptionFuture::from(probes) => match never {},
-            () = signals.received() => Ok(None),
+            lease = Lease::acquire(&node, link.as_ref(), announce) => return lease.map(Some),
+            () = signals.received() => {}
         }
+        OptionFuture::from(link.clone().map(|link| Lease::stop_waiting(Arc::clone(&node), link)))
+            .await;
+        Ok(None)
     });
     let Some(lease) = lease.map_err(Failure::fatal)?.map(Arc::new) else {
         return Ok(Ending::Stopped);
     };
-    let engine =
-        Engine::take_over(Arc::clone(&node), Arc::clone(&lease), link, config.engine.clone());
+    let engine = Engine::take_over(node, Arc::clone(&lease), link, engine_config);
     let ending = (engine.map_err(Failure::fatal))
-        .and_then(|engine| serve(&engine, config, Listeners { cluster, http }, sockets, signals));
+        .and_then(|engine| serve(&engine, config, waiting.stop(&sockets)?, sockets, signals));
     lease.release();
     ending
 }

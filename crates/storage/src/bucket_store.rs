@@ -127,7 +127,8 @@ impl BucketStore {
 }
 
 impl Store for BucketStore {
-    /// A file with this very content counts as ours. No two writers give one name the same bytes.
+    /// A file with this very content counts as ours. What fences a writer, a takeover or a lease,
+    /// names it, so no other writer gives that the same bytes.
     fn create(&self, name: &str, content: &[u8]) -> io::Result<()> {
         let content = Bytes::copy_from_slice(content);
         let mut failure = io::Error::other("it was not tried");

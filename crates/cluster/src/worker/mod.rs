@@ -22,9 +22,7 @@ use tokio::runtime::Handle;
 use tokio::time::sleep;
 
 use self::guest::Guest;
-use crate::control::{
-    Call, Callee, Leftovers, QUICK_CALL_TIME_MAX, SLOW_CALL_TIME_MAX, StatementId, reply,
-};
+use crate::control::{Call, Callee, Leftovers, SLOW_CALL_TIME_MAX, StatementId, reply};
 use crate::follower::{Follower, HEARTBEAT_INTERVAL};
 use crate::stages::{Channels, Tasks};
 use crate::{Link, Node, Role, cluster_error, listener};
@@ -124,8 +122,7 @@ impl Worker {
 
     /// Fails its tasks, so that they are run again without it.
     pub async fn leave(&self) {
-        let leave = Call::Leave(self.follower.node.as_backend());
-        drop(self.follower.call::<()>(&leave, QUICK_CALL_TIME_MAX).await);
+        self.follower.leave().await;
         self.holds().statements.into_iter().for_each(|id| self.end(id));
         self.parts.python.shut_down();
     }

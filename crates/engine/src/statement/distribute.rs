@@ -59,11 +59,12 @@ impl Run {
         }
         drop(failed);
         self.interrupt.python.take_usage();
-        let is_worth_it = cluster.has_lost_any(&team).await && tried_count < TEAMS_TRIED_MAX;
-        let next = self.team().filter(|_| is_worth_it);
+        let loss = cluster.loss_in(&team).await;
+        let next = self.team().filter(|_| loss.is_some() && tried_count < TEAMS_TRIED_MAX);
+        let reason = loss.unwrap_or_else(|| error.to_string());
         let place =
             if next.is_some() { "on the workers that are left" } else { "on the coordinator" };
-        let warning = format!("the query was run again {place}, because {error}");
+        let warning = format!("the query was run again {place}, because {reason}");
         tracing::warn!("{warning}");
         self.session.warn([Warning(warning)]);
         Ok(next)

@@ -44,9 +44,9 @@ impl Run {
         plan: LogicalPlan,
     ) -> Result<(Arc<dyn ExecutionPlan>, Arc<TaskContext>)> {
         let partitions = self.admit(&plan).await?;
-        let Planned { operators, context, .. } = self.plan(plan, partitions, None, false)?;
-        self.watch(&operators);
-        Ok((operators, context))
+        let planned = self.plan(plan, partitions, None, false)?;
+        self.watch(&planned);
+        Ok((planned.operators, planned.context))
     }
 
     /// For work that has no plan of its own.
@@ -62,9 +62,9 @@ impl Run {
         self.state.variables.is_on("enable_profile")
     }
 
-    fn watch(&self, operators: &Arc<dyn ExecutionPlan>) {
+    fn watch(&self, Planned { operators, distributed, .. }: &Planned) {
         if self.is_profiled() {
-            self.interrupt.meter.watch(operators);
+            self.interrupt.meter.watch(Arc::clone(operators), distributed.as_ref());
         }
     }
 
@@ -118,7 +118,7 @@ impl Run {
         let (mut team, mut tried_count) = (self.team(), 0);
         loop {
             let planned = self.plan(plan.clone(), partitions, team, is_analyzed)?;
-            self.watch(&planned.operators);
+            self.watch(&planned);
             let (operators, context) =
                 (Arc::clone(&planned.operators), Arc::clone(&planned.context));
             let started = async {
@@ -157,9 +157,6 @@ impl Run {
             }
             let batch = rest.try_next().await;
             next = batch.map_err(|error| final_error(distributed.as_ref(), error.into()))?;
-        }
-        if let Some(statement) = distributed.filter(|_| self.is_profiled()) {
-            self.interrupt.meter.note_stages(statement.profile());
         }
         Ok(())
     }

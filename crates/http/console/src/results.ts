@@ -28,6 +28,7 @@ export function results(session: Session, { results, error }: ScriptOutcome): HT
     error && failure(ran + error),
     ...results.flatMap((result) => result.warnings).map((text) => box("warning", text)),
     results.length > 1 && chooser,
+    results.length === 0 && !error && note("There was no statement to run."),
     shown,
   );
 }

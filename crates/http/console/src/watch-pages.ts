@@ -76,7 +76,7 @@ export function jobsPage(session: Session): HTMLElement {
 export function pythonPage(session: Session): HTMLElement {
   const workers = {
     title: "Python workers",
-    whenEmpty: "There are no workers. They start when a function is called.",
+    whenEmpty: "The coordinator has no workers. They start when it calls a function.",
     read: () => session.view("python-workers"),
     fields: [
       { name: "Function" },
@@ -88,7 +88,7 @@ export function pythonPage(session: Session): HTMLElement {
   };
   const output = {
     title: "Output, newest first",
-    whenEmpty: "No function has printed anything.",
+    whenEmpty: "No function has printed anything on the coordinator.",
     read: async () => (await session.view("python-output")).reverse(),
     fields: [
       text("Time (UTC)", "TimeUtc"),
@@ -121,6 +121,7 @@ export function nodesPage(session: Session): HTMLElement {
     fields: [
       { name: "Role" },
       { name: "Host" },
+      { name: "Id", show: (row) => row.BackendId ?? row.Name?.replace(/^nerite_?/, "") },
       port("MySQL port", "QueryPort"),
       port("Cluster port", "ClusterPort"),
       { name: "State", show: state },

@@ -177,6 +177,7 @@ impl ServeArguments {
                 memory_limit_bytes: node.memory_limit_bytes,
                 file_root: given.file_root.map(|root| root.0).or(file_root),
                 root_password: secrets.root_password,
+                keeps_root_password: false,
             },
             node,
             mysql_address: at(given.mysql_port.or(file.mysql_port).unwrap_or(9030)),

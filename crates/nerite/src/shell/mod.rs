@@ -108,7 +108,7 @@ impl Target {
         let config = EngineConfig {
             memory_limit_bytes: memory_limit.map(|size| size.0),
             file_root: file_root.map(|root| root.0),
-            root_password: None,
+            ..EngineConfig::default()
         };
         Shell::new(Embedded::open(&data.0, config, self.database)?)
     }
