@@ -14,11 +14,11 @@ import lance
 import pymysql
 import pytest
 from cluster import Cluster, backends, fill, plan
-from lance_jobs import products
+from lance_jobs import Pauses, products
 from s3_relay import relay_to
 from seaweed import ACCESS_KEY, BUCKET, SECRET_KEY
 from support import one, records, rows
-from test_lance_crashes import CREATE, Pauses
+from test_lance_crashes import CREATE
 from workers import wait_until
 
 pytestmark = pytest.mark.system

@@ -106,8 +106,8 @@ def test_the_connectors_other_routes(web, server, cursor):
         return web.get(path, "--data", json.dumps(body))
 
     assert web.get("/", user=None)["code"] == web.get("/api/health", user=None)["code"] == 0
-    backends = web.get("/api/backends?is_alive=true", "-H", "Host: db.example:81")["data"]
-    assert backends == {"backends": [{"ip": "db.example", "http_port": 81, "is_alive": True}]}
+    backends = web.get("/api/backends?is_alive=true", "-H", "Host: 192.0.2.7:81")["data"]
+    assert backends == {"backends": [{"ip": "192.0.2.7", "http_port": 81, "is_alive": True}]}
     schema = web.get("/api/shop/t/_schema")["data"]
     _, a, b = schema["properties"]
     assert (schema["status"], schema["keysType"], a["comment"]) == (200, "UNIQUE_KEYS", "first")
