@@ -35,6 +35,7 @@ pub use engine::{Engine, EngineConfig};
 pub use loading::{LoadReport, LoadRequest, TableShape};
 pub use loads::{LoadName, LoadState};
 pub use login::{Credentials, Login, Proof};
+pub use memory::default_memory_limit;
 pub use monitor::{Monitored, Standby};
 pub use nerite_ingest::Body;
 pub use nerite_syntax::ONLY_TABLET;

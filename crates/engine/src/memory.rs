@@ -5,9 +5,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 const DEFAULT_PERCENT: u64 = 70;
-const STATEMENT_PERCENT: u64 = 70;
-/// The rest is for what is not counted, such as batches on their way between operators.
-const CACHE_PERCENT: u64 = 90;
+/// For statements and the cache together. The rest is for what is not counted, such as batches on
+/// their way between operators, and the gaps that evicted columns leave in the allocator's pages.
+const COUNTED_PERCENT: u64 = 70;
 const LANCE_CACHE_PERCENT: u64 = 20;
 /// Assumed if the system will not say.
 const FALLBACK_BYTES: u64 = 4 << 30;
@@ -29,15 +29,19 @@ pub(crate) struct MemoryBudget {
 
 impl MemoryBudget {
     pub(crate) fn new(limit_bytes: Option<u64>) -> Self {
-        let limit_bytes = limit_bytes.unwrap_or_else(|| available_bytes() / 100 * DEFAULT_PERCENT);
+        let limit_bytes = limit_bytes.unwrap_or_else(default_memory_limit);
         Self {
-            cache_bytes: limit_bytes / 100 * CACHE_PERCENT,
-            statement_bytes: limit_bytes / 100 * STATEMENT_PERCENT,
+            cache_bytes: limit_bytes / 100 * COUNTED_PERCENT,
+            statement_bytes: limit_bytes / 100 * COUNTED_PERCENT,
             lance_cache_bytes: limit_bytes / 100 * LANCE_CACHE_PERCENT,
             index_worker_bytes: limit_bytes / 2,
             python_bytes: limit_bytes,
         }
     }
+}
+
+pub fn default_memory_limit() -> u64 {
+    available_bytes() / 100 * DEFAULT_PERCENT
 }
 
 fn available_bytes() -> u64 {

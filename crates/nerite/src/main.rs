@@ -1,5 +1,6 @@
 //! The `nerite` binary: flags, wiring and the shell.
 
+mod allocator;
 mod demo;
 mod deploy;
 mod failure;
@@ -21,9 +22,6 @@ use clap_complete::Shell;
 
 use crate::failure::Failure;
 use crate::log::LogFormat;
-
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// For threads that parse SQL, which recurses as deep as a statement nests. Only the pages that
 /// are touched cost memory.

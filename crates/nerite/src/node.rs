@@ -14,7 +14,7 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use crate::failure::Failure;
 use crate::settings::{Data, NodeConfig};
-use crate::{PARSER_STACK_BYTES, log};
+use crate::{PARSER_STACK_BYTES, allocator, log};
 
 const BACKLOG_CONNECTIONS: u32 = 1024;
 const OPEN_FILES_WANTED: libc::rlim_t = 10_240;
@@ -54,6 +54,7 @@ impl StopSignals {
 /// Starts the log, and gives the threads that serve sockets.
 pub fn start(config: &NodeConfig) -> Result<(Runtime, StopSignals), Failure> {
     log::start(config.log_format, log::NODE_FILTER);
+    allocator::fit_to(config.memory_limit_bytes);
     if cfg!(debug_assertions) {
         tracing::warn!("this debug build is many times slower; real work needs --release");
     }

@@ -69,7 +69,13 @@ async fn next_full_batch(state: Coalescing) -> Result<Option<(RecordBatch, Coale
         let next = batches.try_next().await?;
         let _timer = time.timer();
         match next {
-            Some(batch) => coalescer.push_batch(batch)?,
+            Some(batch) => {
+                // Otherwise a few gathered rows would have every later batch copied too.
+                if coalescer.biggest_coalesce_batch_size().is_some_and(|it| batch.num_rows() > it) {
+                    coalescer.finish_buffered_batch()?;
+                }
+                coalescer.push_batch(batch)?;
+            }
             None => {
                 input = None;
                 coalescer.finish_buffered_batch()?;

@@ -159,7 +159,7 @@ impl Operation {
         batch.map2(|left: i128, right: i128| {
             (right != 0).then(|| match small_product(left, factor) {
                 Some(dividend) if down == 0 && up <= PRECISION_MAX => {
-                    self.fit(Some(dividend / right))
+                    self.fit(Some(quotient(dividend, right)))
                 }
                 _ => {
                     let dividend = i256::from_i128(left).checked_mul(wide_factor);
@@ -238,6 +238,14 @@ fn product(left: i64, right: i64) -> i128 {
 #[inline]
 fn small_product(left: i128, right: i128) -> Option<i128> {
     Some(product(i64::try_from(left).ok()?, i64::try_from(right).ok()?))
+}
+
+/// A division of 128 bits is a call, and several times as slow.
+#[inline]
+fn quotient(dividend: i128, divisor: i128) -> i128 {
+    let small = i64::try_from(dividend).ok().zip(i64::try_from(divisor).ok());
+    let small = small.and_then(|(dividend, divisor)| dividend.checked_div(divisor));
+    small.map_or_else(|| dividend / divisor, i128::from)
 }
 
 fn wide_product(left: i128, right: i128) -> i256 {

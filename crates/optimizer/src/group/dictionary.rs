@@ -3,6 +3,7 @@
 use std::hash::BuildHasher;
 
 use arrow::array::{Array, MAX_INLINE_VIEW_LEN, StringViewArray};
+use arrow::buffer::Buffer;
 use datafusion::common::hash_utils::RandomState;
 
 use super::slots::Slots;
@@ -15,32 +16,47 @@ pub(super) struct Dictionary {
     /// All the texts in turn, and where each begins, and then their length.
     texts: String,
     starts: Vec<usize>,
+    known: KnownViews,
+}
+
+/// While batches point into the same buffers, as those from a join's build side do, a long text is
+/// known by its view alone, and need not be read.
+struct KnownViews {
+    buffers: Vec<Buffer>,
+    slots: Slots,
+    /// Each view, in halves so that it is aligned more tightly, and its text's number.
+    entries: Vec<([u64; 2], u32)>,
 }
 
 impl Dictionary {
     pub(super) fn new() -> Self {
-        Self { slots: Slots::new(), views: Vec::new(), texts: String::new(), starts: vec![0] }
+        let (views, texts, known) = (Vec::new(), String::new(), KnownViews::of(&[]));
+        Self { slots: Slots::new(), views, texts, starts: vec![0], known }
     }
 
     /// 0 for a NULL.
     pub(super) fn numbers(&mut self, array: &StringViewArray) -> Vec<u32> {
-        let mut numbers = vec![0; array.len()];
+        let has_known_buffers = self.known.are_of(array.data_buffers());
+        if !has_known_buffers {
+            self.known = KnownViews::of(array.data_buffers());
+        }
         // A join repeats a long text in neighbouring rows, as the very same view.
         let mut latest_long = (0, 0);
-        let mut number_row = |row: usize| {
-            let view = array.views()[row];
-            numbers[row] = if view as u32 <= MAX_INLINE_VIEW_LEN {
+        let (nulls, mut numbers) = (array.nulls(), Vec::with_capacity(array.len()));
+        for (row, &view) in array.views().iter().enumerate() {
+            numbers.push(if nulls.is_some_and(|nulls| nulls.is_null(row)) {
+                0
+            } else if view as u32 <= MAX_INLINE_VIEW_LEN {
                 self.number_of_short(view, array, row)
             } else {
                 if view != latest_long.0 {
-                    latest_long = (view, self.number_of_long(view, array.value(row)));
+                    latest_long = match has_known_buffers {
+                        true => (view, self.number_by_view(view, array, row)),
+                        false => (view, self.number_of_long(view, array.value(row))),
+                    };
                 }
                 latest_long.1
-            };
-        };
-        match array.nulls() {
-            Some(nulls) => nulls.valid_indices().for_each(&mut number_row),
-            None => (0..array.len()).for_each(&mut number_row),
+            });
         }
         numbers
     }
@@ -53,17 +69,28 @@ impl Dictionary {
 
     pub(super) fn bytes(&self) -> usize {
         let entry_bytes = size_of::<u128>() + size_of::<usize>();
-        self.slots.bytes() + self.views.capacity() * entry_bytes + self.texts.capacity()
+        let own = self.slots.bytes() + self.views.capacity() * entry_bytes + self.texts.capacity();
+        own + self.known.slots.bytes() + size_of_val(&self.known.entries[..])
     }
 
-    #[inline]
+    #[inline(always)]
     fn number_of_short(&mut self, view: u128, array: &StringViewArray, row: usize) -> u32 {
-        let hash = scramble(scramble(view as u64) ^ (view >> 64) as u64);
-        let (number, is_new) = self.slots.find_or_add(hash, |number| self.views[number] == view);
+        let is_equal = |number: usize| self.views[number] == view;
+        let (number, is_new) = self.slots.find_or_add(view_hash(view), is_equal);
         if is_new {
             self.push(view, array.value(row));
         }
         number as u32
+    }
+
+    fn number_by_view(&mut self, view: u128, array: &StringViewArray, row: usize) -> u32 {
+        let (halves, KnownViews { slots, entries, .. }) = (halves(view), &mut self.known);
+        let (at, is_new) = slots.find_or_add(view_hash(view), |at| entries[at].0 == halves);
+        if is_new {
+            let number = self.number_of_long(view, array.value(row));
+            self.known.entries.push((halves, number));
+        }
+        self.known.entries[at].1
     }
 
     fn number_of_long(&mut self, view: u128, text: &str) -> u32 {
@@ -77,9 +104,50 @@ impl Dictionary {
         number as u32
     }
 
+    #[cold]
     fn push(&mut self, view: u128, text: &str) {
         self.views.push(view);
         self.texts.push_str(text);
         self.starts.push(self.texts.len());
+    }
+}
+
+impl KnownViews {
+    fn of(buffers: &[Buffer]) -> Self {
+        Self { buffers: buffers.to_vec(), slots: Slots::new(), entries: Vec::new() }
+    }
+
+    /// The buffers are held, so no other can have taken their addresses.
+    fn are_of(&self, buffers: &[Buffer]) -> bool {
+        self.buffers.iter().map(Buffer::as_ptr).eq(buffers.iter().map(Buffer::as_ptr))
+    }
+}
+
+#[inline]
+fn halves(view: u128) -> [u64; 2] {
+    [view as u64, (view >> 64) as u64]
+}
+
+#[inline]
+fn view_hash(view: u128) -> u64 {
+    let [low, high] = halves(view);
+    scramble(scramble(low) ^ high)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_view_stands_for_its_text_only_in_its_own_buffers() {
+        let texts = |ends: [&str; 3]| {
+            StringViewArray::from_iter_values(ends.map(|end| format!("a rather long text {end}")))
+        };
+        let (first, second) = (texts(["a", "b", "a"]), texts(["b", "c", "a"]));
+        assert_eq!(first.views(), second.views());
+        let mut dictionary = Dictionary::new();
+        for (array, numbers) in [(&first, [0, 1, 0]), (&second, [1, 2, 0]), (&first, [0, 1, 0])] {
+            (0..3).for_each(|_| assert_eq!(dictionary.numbers(array), numbers));
+        }
     }
 }

@@ -19,7 +19,7 @@ impl Slots {
 
     /// The number of the key with this hash for which `is_equal` holds. A new key is given the next
     /// number, counting from 0, and `true`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn find_or_add(
         &mut self,
         hash: u64,

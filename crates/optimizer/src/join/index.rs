@@ -1,8 +1,9 @@
 //! Finds the rows of a join's build side by their key.
 //!
-//! Rows with equal keys form a group. Where the keys' codes lie close together, a bitmap has a bit
-//! for each, and a group's number is the count of bits before its own: that takes a fifth of a byte
-//! per possible key, and so stays in the processor's cache. Other codes go in a hash table.
+//! Rows with equal keys form a group. Where the keys' codes are dense, a table has each one's group.
+//! Where they only lie close together, a bitmap has a bit for each, and a group's number is the count
+//! of bits before its own: that takes a fifth of a byte per possible key, and so stays in the
+//! processor's cache. Other codes go in a hash table.
 
 use arrow::array::{ArrayRef, DynComparator, make_comparator};
 use arrow::compute::SortOptions;
@@ -16,6 +17,11 @@ pub(super) const INDEX_BYTES_PER_ROW_MAX: usize = 88;
 const SMALL_BITMAP_BITS: u64 = 1 << 23;
 const BITS_PER_ROW_IF_SMALL: u64 = 4096;
 const BITS_PER_ROW: u64 = 256;
+const DIRECT_CODES_PER_ROW: u64 = 4;
+const SMALL_DIRECT_CODES: u64 = 1 << 14;
+/// Past this, a table outgrows the processor's nearer caches.
+const CACHED_BYTES_MAX: usize = 1 << 20;
+const WARMED_ROWS: usize = 256;
 const NO_GROUP: u32 = u32::MAX;
 
 pub(super) struct KeyIndex {
@@ -28,6 +34,8 @@ pub(super) struct KeyIndex {
 }
 
 enum Groups {
+    /// The group of each code, and then [`NO_GROUP`], which stands for every code past them.
+    Direct(Vec<u32>),
     /// `bits` ends with a word of zeros, which stands for every code past it.
     Bitmap { bits: Vec<u64>, groups_before: Vec<u32> },
     /// `keys` is empty if the codes are exact.
@@ -54,6 +62,9 @@ impl KeyIndex {
         let coder = Coder::fitted_to(keys, nulls_match);
         let codes = coder.codes(keys, row_count)?;
         let (groups, group_of_row, group_count) = match coder {
+            Coder::Packed { code_count, .. } if suits_direct(code_count, row_count) => {
+                direct(&codes, code_count)
+            }
             Coder::Packed { code_count, .. } if suits_bitmap(code_count, row_count) => {
                 bitmap(&codes, code_count)
             }
@@ -66,9 +77,20 @@ impl KeyIndex {
 
     pub(super) fn find(&self, keys: &[ArrayRef], row_count: usize) -> Result<Hits> {
         let codes = self.coder.codes(keys, row_count)?;
+        // The first two are written without a branch, which would be taken at random.
         match &self.groups {
+            Groups::Direct(by_code) => {
+                let (mut rows, mut groups, mut count) = (vec![0; row_count], vec![0; row_count], 0);
+                for (row, code) in (0..).zip(&codes) {
+                    let group = by_code[(*code as usize).min(by_code.len() - 1)];
+                    (rows[count], groups[count]) = (row, group);
+                    count += usize::from(group != NO_GROUP);
+                }
+                rows.truncate(count);
+                groups.truncate(count);
+                Ok(Hits { rows, groups })
+            }
             Groups::Bitmap { bits, groups_before } => {
-                // Written without a branch, which would be taken at random.
                 let (mut rows, mut count) = (vec![0; row_count], 0);
                 for (row, code) in (0..).zip(&codes) {
                     let word = bits[((code / 64) as usize).min(bits.len() - 1)];
@@ -82,11 +104,15 @@ impl KeyIndex {
             Groups::Hashed { slots, keys: stored } => {
                 let comparers = comparers(stored, keys)?;
                 let mut hits = Hits::default();
-                for (row, code) in (0..).zip(codes).filter(|(_, code)| *code != NO_MATCH) {
-                    let slot = slots[slot_for(slots, code, row, &comparers)];
-                    if slot.group != NO_GROUP {
-                        hits.rows.push(row);
-                        hits.groups.push(slot.group);
+                for (first, codes) in (0..).step_by(WARMED_ROWS).zip(codes.chunks(WARMED_ROWS)) {
+                    warm(slots, codes);
+                    for (row, &code) in (first..).zip(codes).filter(|(_, code)| **code != NO_MATCH)
+                    {
+                        let slot = slots[slot_for(slots, code, row, &comparers)];
+                        if slot.group != NO_GROUP {
+                            hits.rows.push(row);
+                            hits.groups.push(slot.group);
+                        }
                     }
                 }
                 Ok(hits)
@@ -110,6 +136,7 @@ impl KeyIndex {
 
     pub(super) fn bytes(&self) -> usize {
         let group_bytes = match &self.groups {
+            Groups::Direct(by_code) => size_of_val(&by_code[..]),
             Groups::Bitmap { bits, groups_before } => {
                 size_of_val(&bits[..]) + size_of_val(&groups_before[..])
             }
@@ -123,6 +150,29 @@ impl KeyIndex {
 pub(super) fn suits_bitmap(bit_count: u64, row_count: usize) -> bool {
     let rows = row_count as u64;
     bit_count <= (rows * BITS_PER_ROW_IF_SMALL).min(SMALL_BITMAP_BITS).max(rows * BITS_PER_ROW)
+}
+
+fn suits_direct(code_count: u64, row_count: usize) -> bool {
+    let cached_codes_max = (CACHED_BYTES_MAX / size_of::<u32>()) as u64;
+    let dense_codes_max = (row_count as u64 * DIRECT_CODES_PER_ROW).min(cached_codes_max);
+    code_count <= dense_codes_max.max(SMALL_DIRECT_CODES)
+}
+
+/// Also gives each row's group, and the number of groups.
+fn direct(codes: &[u64], code_count: u64) -> (Groups, Vec<u32>, usize) {
+    let (mut by_code, mut count) = (vec![NO_GROUP; code_count as usize + 1], 0);
+    let groups = codes.iter().map(|&code| {
+        if code == NO_MATCH {
+            return NO_GROUP;
+        }
+        let group = &mut by_code[code as usize];
+        if *group == NO_GROUP {
+            (*group, count) = (count, count + 1);
+        }
+        *group
+    });
+    let groups = groups.collect();
+    (Groups::Direct(by_code), groups, count as usize)
 }
 
 #[inline]
@@ -157,7 +207,10 @@ fn hash_table(codes: &[u64], keys: Vec<ArrayRef>) -> Result<(Groups, Vec<u32>, u
     let slot_count = (codes.len() * 2).max((codes.len() * 8).clamp(2, 1 << 14)).next_power_of_two();
     let mut slots = vec![Slot { code: NO_MATCH, group: NO_GROUP, first_row: 0 }; slot_count];
     let (comparers, mut count) = (comparers(&keys, &keys)?, 0);
-    let groups = (0..).zip(codes).map(|(row, &code)| {
+    let groups = (0..).zip(codes).map(|(row, &code): (u32, _)| {
+        if (row as usize).is_multiple_of(WARMED_ROWS) {
+            warm(&slots, &codes[row as usize..codes.len().min(row as usize + WARMED_ROWS)]);
+        }
         if code == NO_MATCH {
             return NO_GROUP;
         }
@@ -172,10 +225,23 @@ fn hash_table(codes: &[u64], keys: Vec<ArrayRef>) -> Result<(Groups, Vec<u32>, u
     Ok((Groups::Hashed { slots, keys }, groups, count as usize))
 }
 
+/// Reads the slots of these codes in a loop with no branch, so that their cache misses overlap.
+fn warm(slots: &[Slot], codes: &[u64]) {
+    if size_of_val(slots) > CACHED_BYTES_MAX {
+        let groups = codes.iter().map(|code| slots[first_slot(slots, *code)].group);
+        std::hint::black_box(groups.fold(0, |all, group| all ^ group));
+    }
+}
+
+#[inline]
+fn first_slot(slots: &[Slot], code: u64) -> usize {
+    (scramble(code) >> (64 - slots.len().trailing_zeros())) as usize
+}
+
 /// The slot that holds the key of `row`, or else the empty one that would.
 #[inline]
 fn slot_for(slots: &[Slot], code: u64, row: u32, comparers: &[DynComparator]) -> usize {
-    let mut index = (scramble(code) >> (64 - slots.len().trailing_zeros())) as usize;
+    let mut index = first_slot(slots, code);
     loop {
         let slot = slots[index];
         let is_equal = |compare: &DynComparator| compare(slot.first_row as _, row as _).is_eq();

@@ -12,6 +12,7 @@
 //! A join with a volatile condition keeps its place, so that the condition sees the same rows.
 
 mod graph;
+mod outer;
 mod region;
 mod search;
 

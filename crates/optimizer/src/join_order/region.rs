@@ -8,6 +8,7 @@ use datafusion::logical_expr::utils::split_conjunction_owned;
 use datafusion::logical_expr::{Expr, Join, LogicalPlan};
 
 use super::graph::{Graph, relations_of};
+use super::outer::without_unmatched_rows;
 use super::search::{Set, Sizes, cheapest_tree, members};
 use super::{Orderer, Relation};
 use crate::build;
@@ -43,8 +44,10 @@ impl Region {
         match plan {
             LogicalPlan::Join(join) if has_room && is_open && join.join_type == JoinType::Inner => {
                 self.join_count += 1;
-                self.add(Arc::unwrap_or_clone(join.left), orderer)?;
-                self.add(Arc::unwrap_or_clone(join.right), orderer)?;
+                let keys = || join.on.iter().flat_map(|(left, right)| [left, right]);
+                for side in [join.left, join.right] {
+                    self.add(without_unmatched_rows(side, keys())?, orderer)?;
+                }
                 self.equalities.extend(join.on);
                 self.conditions.extend(join.filter.into_iter().flat_map(split_conjunction_owned));
             }

@@ -146,6 +146,11 @@ impl Encoder {
                     .set_column_dictionary_enabled(leaf.path().clone(), false)
                     .set_column_encoding(leaf.path().clone(), Encoding::DELTA_BINARY_PACKED);
             }
+            // With their lengths apart, texts that overflow the dictionary compress better.
+            if leaf.physical_type() == Type::BYTE_ARRAY {
+                builder = builder
+                    .set_column_encoding(leaf.path().clone(), Encoding::DELTA_LENGTH_BYTE_ARRAY);
+            }
             let root = leaves.get_column_root_idx(index);
             if with_bloom_filter.contains(&root) && !self.columns[root].ty.is_nested() {
                 builder = builder
