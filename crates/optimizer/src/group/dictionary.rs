@@ -9,6 +9,10 @@ use datafusion::common::hash_utils::RandomState;
 use super::slots::Slots;
 use crate::integers::scramble;
 
+const RECENT_BITS: u32 = 7;
+/// No text is this long.
+const NO_VIEW: u128 = u128::MAX;
+
 pub(super) struct Dictionary {
     slots: Slots,
     /// Each text's view as it came. That of a short text holds all of it.
@@ -17,6 +21,8 @@ pub(super) struct Dictionary {
     texts: String,
     starts: Vec<usize>,
     known: KnownViews,
+    /// Short texts and their numbers, by hash. Where there are few, it spares the table.
+    recent: Box<[(u128, u32); 1 << RECENT_BITS]>,
 }
 
 /// While batches point into the same buffers, as those from a join's build side do, a long text is
@@ -31,7 +37,8 @@ struct KnownViews {
 impl Dictionary {
     pub(super) fn new() -> Self {
         let (views, texts, known) = (Vec::new(), String::new(), KnownViews::of(&[]));
-        Self { slots: Slots::new(), views, texts, starts: vec![0], known }
+        let recent = Box::new([(NO_VIEW, 0); 1 << RECENT_BITS]);
+        Self { slots: Slots::new(), views, texts, starts: vec![0], known, recent }
     }
 
     /// 0 for a NULL.
@@ -42,12 +49,16 @@ impl Dictionary {
         }
         // A join repeats a long text in neighbouring rows, as the very same view.
         let mut latest_long = (0, 0);
-        let (nulls, mut numbers) = (array.nulls(), Vec::with_capacity(array.len()));
-        for (row, &view) in array.views().iter().enumerate() {
-            numbers.push(if nulls.is_some_and(|nulls| nulls.is_null(row)) {
-                0
+        let (nulls, mut numbers) = (array.nulls(), vec![0; array.len()]);
+        for (row, (&view, number)) in array.views().iter().zip(&mut numbers).enumerate() {
+            let place = (view_hash(view) >> (u64::BITS - RECENT_BITS)) as usize;
+            if nulls.is_some_and(|nulls| nulls.is_null(row)) {
+                continue;
+            } else if self.recent[place].0 == view {
+                *number = self.recent[place].1;
             } else if view as u32 <= MAX_INLINE_VIEW_LEN {
-                self.number_of_short(view, array, row)
+                *number = self.number_of_short(view, array, row);
+                self.recent[place] = (view, *number);
             } else {
                 if view != latest_long.0 {
                     latest_long = match has_known_buffers {
@@ -55,8 +66,8 @@ impl Dictionary {
                         false => (view, self.number_of_long(view, array.value(row))),
                     };
                 }
-                latest_long.1
-            });
+                *number = latest_long.1;
+            }
         }
         numbers
     }

@@ -5,12 +5,15 @@ use arrow::datatypes::FieldRef;
 use datafusion::error::Result;
 
 use super::packing::Packing;
+use super::runs::Runs;
 use super::slots::Slots;
 use crate::integers::scramble;
 
 /// A key that is one number is looked up by position while one in this many positions is used.
 const POSITIONS_PER_KEY_MAX: u64 = 32;
 const WARMED_ROWS: usize = 256;
+/// After a batch with no runs, so many are not searched for any.
+const RESTED_BATCHES: u32 = 15;
 
 pub(super) struct Keys {
     packing: Packing,
@@ -18,6 +21,7 @@ pub(super) struct Keys {
     groups: Vec<u64>,
     lookup: Lookup,
     batch: Vec<u64>,
+    batches_to_rest: u32,
 }
 
 enum Lookup {
@@ -36,7 +40,7 @@ impl Keys {
             true => Lookup::ByPosition { least: 0, entries: vec![0] },
             false => Lookup::ByHash(Slots::new()),
         };
-        Ok(Self { packing, groups: Vec::new(), lookup, batch: Vec::new() })
+        Ok(Self { packing, groups: Vec::new(), lookup, batch: Vec::new(), batches_to_rest: 0 })
     }
 
     pub(super) fn count(&self) -> usize {
@@ -45,6 +49,23 @@ impl Keys {
 
     /// Fills `numbers` with the group of each row.
     pub(super) fn number(&mut self, keys: &[ArrayRef], numbers: &mut Vec<usize>) -> Result<()> {
+        let Some(runs) = self.runs_in(keys) else { return self.number_each(keys, numbers) };
+        self.number_each(&runs.keys(keys)?, numbers)?;
+        *numbers = runs.spread(numbers);
+        Ok(())
+    }
+
+    fn runs_in(&mut self, keys: &[ArrayRef]) -> Option<Runs> {
+        if self.batches_to_rest > 0 || !self.packing.has_text() {
+            self.batches_to_rest = self.batches_to_rest.saturating_sub(1);
+            return None;
+        }
+        let runs = Runs::of(keys);
+        self.batches_to_rest = if runs.is_some() { 0 } else { RESTED_BATCHES };
+        runs
+    }
+
+    fn number_each(&mut self, keys: &[ArrayRef], numbers: &mut Vec<usize>) -> Result<()> {
         self.packing.pack(keys, &mut self.batch)?;
         self.make_room();
         numbers.clear();

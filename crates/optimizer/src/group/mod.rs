@@ -10,6 +10,7 @@ mod exec;
 mod keys;
 mod packing;
 mod run;
+mod runs;
 mod slots;
 mod table;
 #[cfg(test)]

@@ -68,6 +68,10 @@ impl Packing {
         matches!(&self.columns[..], [only] if only.bytes <= size_of::<u64>())
     }
 
+    pub(super) fn has_text(&self) -> bool {
+        self.columns.iter().any(|column| column.dictionary.is_some())
+    }
+
     pub(super) fn pack(&mut self, keys: &[ArrayRef], words: &mut Vec<u64>) -> Result<()> {
         let stride = self.stride;
         words.clear();
@@ -134,7 +138,7 @@ impl Packing {
 }
 
 /// The bits of an array whose values are as wide as `T`.
-fn values<T: ArrowNativeType>(array: &ArrayRef) -> ScalarBuffer<T> {
+pub(super) fn values<T: ArrowNativeType>(array: &ArrayRef) -> ScalarBuffer<T> {
     let data = array.to_data();
     ScalarBuffer::new(data.buffers()[0].clone(), data.offset(), data.len())
 }

@@ -1,5 +1,5 @@
 use datafusion::functions_aggregate::expr_fn::{avg, count, max, min};
-use datafusion::logical_expr::{Expr, LogicalPlan, col, cube, lit};
+use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, col, cube, lit};
 
 use crate::build;
 use crate::testing::{AMPLE_BYTES, KEYS, assert_agrees, has_spilled, table};
@@ -50,5 +50,17 @@ async fn groups_that_do_not_fit_spill_and_give_the_same_rows() {
     for memory_bytes in [400_000, 30_000] {
         let plan = grouped(12_000, 8000, vec![col("text"), col("int")]);
         assert!(has_spilled(&assert_agrees(&plan, memory_bytes).await, "GroupExec"));
+    }
+}
+
+#[tokio::test]
+async fn runs_of_equal_keys_group_as_in_datafusion() {
+    for key in KEYS {
+        let sorted = [key, "text", "row"].map(|name| col(name).sort(true, true));
+        let rows =
+            LogicalPlanBuilder::from(table("t", 3000, 7)).sort_with_limit(sorted, Some(2999));
+        let (keys, calls) = (vec![col("text").alias("first"), col(key)], vec![max(col("row"))]);
+        let plan = build::aggregate(rows.unwrap().build().unwrap(), keys, calls).unwrap();
+        assert!(assert_agrees(&plan, AMPLE_BYTES).await.contains("GroupExec"));
     }
 }

@@ -31,6 +31,8 @@ pub(super) struct KeyIndex {
     rows: Vec<u32>,
     /// Where each group begins in `rows`, and then its length. Empty if each has one row.
     starts: Vec<u32>,
+    /// Whether each group is the row of its own number, as when the keys are distinct and sorted.
+    pub(super) groups_are_rows: bool,
 }
 
 enum Groups {
@@ -72,7 +74,8 @@ impl KeyIndex {
             Coder::Hashed { .. } => hash_table(&codes, keys.to_vec())?,
         };
         let (rows, starts) = rows_by_group(&group_of_row, group_count);
-        Ok(Self { coder, groups, rows, starts })
+        let groups_are_rows = starts.is_empty() && rows.iter().zip(0..).all(|(row, at)| *row == at);
+        Ok(Self { coder, groups, rows, starts, groups_are_rows })
     }
 
     pub(super) fn find(&self, keys: &[ArrayRef], row_count: usize) -> Result<Hits> {

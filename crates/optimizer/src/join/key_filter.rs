@@ -80,8 +80,10 @@ impl KeyFilter {
 }
 
 fn mask_of<T: Copy>(values: &[T], passes: impl Fn(T) -> bool) -> BooleanBuffer {
+    // Reading backwards would defeat the processor's prefetching.
     let word = |values: &[T]| {
-        values.iter().rev().fold(0u64, |word, value| word << 1 | u64::from(passes(*value))).to_le()
+        let bits = values.iter().fold(0u64, |word, it| word >> 1 | u64::from(passes(*it)) << 63);
+        (bits >> (64 - values.len())).to_le()
     };
     BooleanBuffer::new(values.chunks(64).map(word).collect(), 0, values.len())
 }

@@ -16,13 +16,16 @@ mod tests;
 use std::sync::Arc;
 
 use arrow::datatypes::SchemaRef;
-use datafusion::common::JoinType;
+use datafusion::common::{JoinSide, JoinType};
 use datafusion::execution::TaskContext;
 use datafusion::physical_expr::PhysicalExprRef;
+use datafusion::physical_expr::expressions::Column;
 use datafusion::physical_plan::joins::utils::{ColumnIndex, JoinFilter};
 use datafusion::physical_plan::metrics::{Count, SpillMetrics, Time};
 pub(crate) use exec::JoinExec;
 pub(crate) use key_filter::KeyFilterSlot;
+
+use crate::integers::Integers;
 
 #[derive(Debug, Clone)]
 pub(crate) struct Spec {
@@ -45,6 +48,21 @@ impl Spec {
             self.kind,
             JoinType::Right | JoinType::Full | JoinType::RightAnti | JoinType::RightMark
         )
+    }
+
+    /// In a pair, a key of the build side equals that of the probe side, which is read in order.
+    fn nearer_twin(&self, column: &ColumnIndex) -> ColumnIndex {
+        let position = |key: &PhysicalExprRef| key.downcast_ref::<Column>().map(Column::index);
+        let mut keys = self.build_keys.iter().zip(&self.probe_keys);
+        let twin = keys.find(|(key, _)| position(key) == Some(column.index));
+        let twin =
+            twin.filter(|_| column.side == JoinSide::Left).and_then(|(_, key)| position(key));
+        let is_alike = |index: &usize| {
+            let ty = self.probe_schema.field(*index).data_type();
+            Integers::can_hold(ty) && ty == self.build_schema.field(column.index).data_type()
+        };
+        twin.filter(is_alike)
+            .map_or(column.clone(), |index| ColumnIndex { index, side: JoinSide::Right })
     }
 
     fn gives_pairs(&self) -> bool {

@@ -166,7 +166,9 @@ impl Steps {
         let index = &self.prober.table.index;
         if let Some(only_rows) = index.only_rows() {
             let Hits { rows, mut groups } = std::mem::take(&mut self.hits);
-            groups.iter_mut().for_each(|group| *group = only_rows[*group as usize]);
+            if !index.groups_are_rows {
+                groups.iter_mut().for_each(|group| *group = only_rows[*group as usize]);
+            }
             return Pairs { build: groups.into(), probe: rows.into() };
         }
         let pairs_max = self.prober.job.batch_rows();
@@ -190,6 +192,7 @@ impl Steps {
         let has_each_probe_row_once =
             table.index.only_rows().is_some() && pairs.probe.len() == self.batch.num_rows();
         let column = |column: &ColumnIndex| {
+            let column = &self.prober.job.spec.nearer_twin(column);
             Ok(match column.side {
                 JoinSide::Left => take(table.rows.column(column.index), &pairs.build, None)?,
                 _ if has_each_probe_row_once => Arc::clone(self.batch.column(column.index)),

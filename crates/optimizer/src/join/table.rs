@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 
-use arrow::array::{ArrayRef, RecordBatch};
+use arrow::array::{ArrayRef, AsArray, RecordBatch};
 use arrow::compute::concat_batches;
 use datafusion::error::{DataFusionError, Result};
 use datafusion::execution::memory_pool::{MemoryConsumer, MemoryReservation};
@@ -13,10 +13,11 @@ use futures::{StreamExt, TryStreamExt, stream};
 use super::Job;
 use super::index::{INDEX_BYTES_PER_ROW_MAX, KeyIndex};
 use super::key_filter::KeyFilter;
-use crate::batches::{Batches, evaluate_all, row_bytes};
+use crate::batches::{Batches, batch_of, evaluate_all, row_bytes};
 
 /// Rows are numbered in 32 bits.
 const ROWS_MAX: usize = i32::MAX as usize;
+const TEXT_BUFFERS_MAX: usize = 16;
 
 pub(super) struct Table {
     pub(super) rows: RecordBatch,
@@ -61,6 +62,8 @@ impl Table {
         let _timers = (job.build_time.timer(), job.time.timer());
         let rows = concat_batches(&job.spec.build_schema, &batches)?;
         drop(batches);
+        let columns = rows.columns().iter().map(in_few_buffers).collect();
+        let rows = batch_of(&job.spec.build_schema, columns, row_count)?;
         let keys = evaluate_all(&job.spec.build_keys, &rows)?;
         let index = KeyIndex::new(&keys, row_count, job.spec.nulls_match)?;
         let flag_count = if job.spec.marks_build_rows() { row_count } else { 0 };
@@ -84,5 +87,15 @@ impl Table {
             flag.store(true, Relaxed);
         }
         is_new
+    }
+}
+
+/// Every batch that is taken from a column lists all its buffers, and a join above would add those
+/// lists together.
+fn in_few_buffers(column: &ArrayRef) -> ArrayRef {
+    match (column.as_string_view_opt(), column.as_binary_view_opt()) {
+        (Some(text), _) if text.data_buffers().len() > TEXT_BUFFERS_MAX => Arc::new(text.gc()),
+        (_, Some(bytes)) if bytes.data_buffers().len() > TEXT_BUFFERS_MAX => Arc::new(bytes.gc()),
+        _ => Arc::clone(column),
     }
 }

@@ -1,6 +1,7 @@
 //! A filter that tries its conditions one by one, the most telling first, each on the rows that are
 //! still in, and copies columns only at the end. Joins add their keys to it as further conditions.
 
+mod pieces;
 mod sifter;
 mod test;
 

@@ -7,6 +7,7 @@ use arrow::array::{RecordBatch, UInt32Array};
 use arrow::buffer::BooleanBuffer;
 use arrow::compute::take_arrays;
 use arrow::datatypes::{DataType, Schema, SchemaRef};
+use datafusion::common::cast::as_string_view_array;
 use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode, TreeNodeRecursion};
 use datafusion::error::Result;
 use datafusion::logical_expr::Operator;
@@ -16,6 +17,7 @@ use datafusion::physical_expr::expressions::{
 };
 use datafusion::physical_expr::utils::collect_columns;
 
+use super::pieces::Pieces;
 use crate::batches::{batch_of, passing_rows};
 use crate::join::KeyFilterSlot;
 
@@ -39,6 +41,7 @@ pub(super) struct Test {
 enum Kind {
     /// As written, and as it is evaluated on `columns` alone.
     Condition(PhysicalExprRef, PhysicalExprRef),
+    Pattern(PhysicalExprRef, Arc<Pieces>),
     Keys(KeyFilterSlot),
 }
 
@@ -56,7 +59,10 @@ impl Test {
         });
         Ok(Self {
             schema: Arc::new(input.project(&columns)?),
-            kind: Kind::Condition(Arc::clone(condition), narrowed.data()?),
+            kind: match Pieces::of(condition) {
+                Some(pieces) => Kind::Pattern(Arc::clone(condition), Arc::new(pieces)),
+                None => Kind::Condition(Arc::clone(condition), narrowed.data()?),
+            },
             cost: cost_if_safe(condition, input)?,
             columns,
         })
@@ -93,6 +99,7 @@ impl Test {
             Kind::Condition(_, condition) => {
                 passing_rows(condition.as_ref(), &batch_of(&self.schema, columns, row_count)?)
             }
+            Kind::Pattern(_, pieces) => Ok(pieces.passing(as_string_view_array(&columns[0])?)),
             Kind::Keys(slot) => {
                 let filter = slot.lock().clone();
                 Ok(filter
@@ -105,7 +112,9 @@ impl Test {
 impl fmt::Display for Test {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         match &self.kind {
-            Kind::Condition(condition, _) => write!(out, "{condition}"),
+            Kind::Condition(condition, _) | Kind::Pattern(condition, _) => {
+                write!(out, "{condition}")
+            }
             Kind::Keys(_) => write!(out, "{} IN join keys", self.schema.field(0).name()),
         }
     }
