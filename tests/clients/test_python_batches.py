@@ -238,3 +238,21 @@ def test_on_error_nulls_only_the_bad_rows_of_a_series_and_warns(cursor):
     ((_, _, message),) = cursor.fetchall()
     assert "failed on 2 rows" in message
     assert "Arguments: (['one'])" in message
+
+
+def test_gathered_batches_keep_their_rows_and_a_slow_function_keeps_short_ones(cursor):
+    numbers = "numbers('number' = '300000')"
+    create(cursor, "BIGINT", "BIGINT", "x: np.ndarray", "x * 3")
+    rows = f"SELECT number, f(number) AS y FROM {numbers}"
+    sql = f"SELECT count(*), sum(y), sum(y != 3 * number) FROM ({rows}) t"
+    for disabled in ("python_gathering", ""):
+        cursor.execute(f"SET disabled_optimizations = '{disabled}'")
+        cursor.execute(f"EXPLAIN {sql}")
+        assert ("GatherExec" in str(cursor.fetchall())) == (not disabled)
+        cursor.execute(sql)
+        assert cursor.fetchall() == ((300_000, 3 * sum(range(300_000)), 0),)
+
+    header = "from time import sleep"
+    create(cursor, "BIGINT", "BIGINT", "x: list", "sleep(0.005) or [len(x)] * len(x)", header)
+    cursor.execute(f"SELECT max(f(number)) FROM {numbers}")
+    assert cursor.fetchall() == ((8192,),)

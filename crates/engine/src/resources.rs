@@ -5,9 +5,10 @@ use std::sync::{Arc, OnceLock};
 
 use datafusion::execution::memory_pool::{MemoryConsumer, MemoryReservation};
 use datafusion::execution::runtime_env::{RuntimeEnv, RuntimeEnvBuilder};
+use datafusion::physical_plan::ExecutionPlan;
 use nerite_catalog::{Snapshot, Store};
 use nerite_lance::{Lance, LanceConfig};
-use nerite_optimizer::Planner;
+use nerite_optimizer::{Optimization, Optimizations, Planner};
 use nerite_python::{PythonConfig, PythonRuntime};
 use nerite_scheduler::SchedulerConfig;
 use nerite_storage::Scans;
@@ -61,11 +62,7 @@ impl Resources {
             query_runtime(&spill_folder, &scans)?,
             nerite_python::table_planners(),
             nerite_python::window_rules(),
-            |plan| {
-                Ok(nerite_lance::push_down_join_keys(nerite_lance::search::keep_hits_together(
-                    plan,
-                )?)?)
-            },
+            finish_operators,
         );
         let runtime = tokio::runtime::Builder::new_multi_thread()
             .thread_name("nerite-query")
@@ -124,4 +121,15 @@ fn query_runtime(spill: &Path, scans: &Scans) -> Result<Arc<RuntimeEnv>> {
     }
     let runtime = RuntimeEnvBuilder::new().with_memory_pool(scans.memory());
     Ok(runtime.with_temp_file_path(spill).build_arc()?)
+}
+
+fn finish_operators(
+    plan: Arc<dyn ExecutionPlan>,
+    on: Optimizations,
+) -> datafusion::error::Result<Arc<dyn ExecutionPlan>> {
+    let plan = nerite_lance::push_down_join_keys(nerite_lance::search::keep_hits_together(plan)?)?;
+    match on.has(Optimization::PythonGathering) {
+        true => nerite_python::gather_batches(plan),
+        false => Ok(plan),
+    }
 }

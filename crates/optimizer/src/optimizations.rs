@@ -11,9 +11,10 @@ pub enum Optimization {
     FilterOperator,
     CteNarrowing,
     QuickPlanning,
+    PythonGathering,
 }
 
-const NAMES: [(&str, Optimization); 7] = [
+const NAMES: [(&str, Optimization); 8] = [
     ("join_order", Optimization::JoinOrder),
     ("join_operator", Optimization::JoinOperator),
     ("join_key_filters", Optimization::JoinKeyFilters),
@@ -21,6 +22,7 @@ const NAMES: [(&str, Optimization); 7] = [
     ("filter_operator", Optimization::FilterOperator),
     ("cte_narrowing", Optimization::CteNarrowing),
     ("quick_planning", Optimization::QuickPlanning),
+    ("python_gathering", Optimization::PythonGathering),
 ];
 
 /// Those that are on: by default, all.
@@ -46,7 +48,7 @@ impl Optimizations {
         Ok(Self { off })
     }
 
-    pub(crate) fn has(self, optimization: Optimization) -> bool {
+    pub fn has(self, optimization: Optimization) -> bool {
         self.off & 1 << optimization as u32 == 0
     }
 }

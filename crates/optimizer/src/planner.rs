@@ -47,7 +47,7 @@ pub type Extension = Arc<dyn ExtensionPlanner + Send + Sync>;
 /// Puts another crate's operators in place of DataFusion's, before any other rewrite of operators.
 pub type Replacement = Arc<dyn PhysicalOptimizerRule + Send + Sync>;
 /// Another crate's rewrite of the finished operators.
-pub type Finish = fn(Arc<dyn ExecutionPlan>) -> Result<Arc<dyn ExecutionPlan>>;
+pub type Finish = fn(Arc<dyn ExecutionPlan>, Optimizations) -> Result<Arc<dyn ExecutionPlan>>;
 
 impl Planner {
     pub fn new(
@@ -222,7 +222,10 @@ impl Planner {
         for (table, part) in &optimized.shared {
             shared.add(table, self.operators_of(part, optimized).await?)?;
         }
-        (self.finish)(shared.read_by(self.operators_of(&optimized.main, optimized).await?))
+        (self.finish)(
+            shared.read_by(self.operators_of(&optimized.main, optimized).await?),
+            optimized.on,
+        )
     }
 
     /// For a stage that is not spread, call [`Self::operators`] first.
@@ -232,7 +235,7 @@ impl Planner {
         number: usize,
     ) -> Result<Arc<dyn ExecutionPlan>> {
         let stage = optimized.stages.get(number).ok_or_else(|| Error::internal("no such stage"))?;
-        (self.finish)(self.operators_of(&stage.part, optimized).await?)
+        (self.finish)(self.operators_of(&stage.part, optimized).await?, optimized.on)
     }
 
     async fn operators_of(&self, part: &Part, of: &Optimized) -> Result<Arc<dyn ExecutionPlan>> {

@@ -63,7 +63,8 @@ pub(crate) async fn run(
     memory_bytes: usize,
 ) -> Result<(Vec<String>, String)> {
     let runtime = RuntimeEnvBuilder::new().with_memory_pool(memory_pool(memory_bytes));
-    let planner = Planner::new(runtime.build_arc()?, vec![], vec![], Ok).with_partitions(3);
+    let planner =
+        Planner::new(runtime.build_arc()?, vec![], vec![], |plan, _| Ok(plan)).with_partitions(3);
     let on = Optimizations::all_but(disabled)?;
     let optimized = planner.optimize(plan.clone(), on, &Arc::new(AtomicBool::new(false)))?;
     let operators = planner.operators(&optimized).await?;

@@ -39,6 +39,7 @@ pub use interpreters::Interpreter;
 pub use observe::{PrintedLine, WorkerStatus};
 pub use package::PackageHome;
 pub use runtime::{PythonConfig, PythonRuntime};
+pub use scalar::gather_batches;
 pub use statement::StatementCalls;
 pub use table::table_planners;
 pub use usage::Usage;

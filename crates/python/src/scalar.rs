@@ -4,6 +4,7 @@
 //! `u32` number that each row had in its batch, for error messages, or with nothing if no row was
 //! left out. A reply ends with the rows to which `on_error` gave NULL, and the first of the errors.
 
+mod gather;
 mod repeats;
 
 use std::sync::Arc;
@@ -17,6 +18,7 @@ use datafusion::logical_expr::{
 };
 use nerite_catalog::Volatility;
 
+pub use self::gather::gather_batches;
 use self::repeats::Repeats;
 use crate::definition::{check_argument_types, check_nullability};
 use crate::lease::Lease;

@@ -38,6 +38,13 @@ impl Usage {
         self.add_failed_rows(other.failed_rows, other.first_failure.as_deref().unwrap_or_default());
     }
 
+    /// At the rate so far. 0 before the first round trip.
+    pub(crate) fn rows_in(&self, time: Duration) -> usize {
+        let rows =
+            (u128::from(self.rows) * time.as_nanos()).checked_div(self.python_time.as_nanos());
+        usize::try_from(rows.unwrap_or(0)).unwrap_or(usize::MAX)
+    }
+
     pub(crate) fn warning(self, function: &str) -> Option<Warning> {
         let (count, first) = (self.failed_rows, self.first_failure?);
         let rows = if count == 1 { "row" } else { "rows" };

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use arrow::array::{
     ArrayRef, AsArray, BinaryArray, BinaryViewArray, BooleanArray, FixedSizeBinaryArray,
-    LargeBinaryArray, ListArray, MapArray, OffsetSizeTrait, PrimitiveArray, StringViewArray,
-    StringViewBuilder, StructArray,
+    LargeBinaryArray, ListArray, MapArray, OffsetSizeTrait, PrimitiveArray, StringViewBuilder,
+    StructArray,
 };
 use arrow::buffer::{BooleanBuffer, Buffer, NullBuffer, OffsetBuffer, ScalarBuffer};
 use arrow::datatypes::{
@@ -16,7 +16,7 @@ use arrow::datatypes::{
 };
 use nerite_types::{SqlType, json};
 
-use super::{FAILURE_BYTES_MAX, Malformed, Reply};
+use super::{FAILURE_BYTES_MAX, Malformed, Reply, text};
 
 /// 0000-01-01 to 9999-12-31.
 const EPOCH_DAYS: std::ops::RangeInclusive<i64> = -719_528..=2_932_896;
@@ -105,26 +105,16 @@ impl Reply<'_> {
     fn text(&mut self, shape: Shape, bytes_max: usize) -> Result<ArrayRef, Malformed> {
         let (bounds, data) = (self.buffer()?, self.buffer()?);
         let data = std::str::from_utf8(data).map_err(|_| "text is not UTF-8")?;
-        let mut builder = StringViewBuilder::with_capacity(shape.rows.min(data.len() + 1));
-        let mut append = |value: Option<&str>| -> Result<(), Malformed> {
-            let value = value.filter(|value| value.len() <= bytes_max);
-            Ok(builder.try_append_value(value.ok_or("text has a bad length")?)?)
-        };
-        if bounds.is_empty() {
-            data.split('\0').take(shape.rows + 1).try_for_each(|value| append(Some(value)))?;
+        let ranges = if bounds.is_empty() {
+            text::separated(data, shape.rows)
         } else {
             let (offsets, _) = offsets::<i32>(bounds, shape.rows)?;
-            for row in offsets.windows(2) {
-                append(data.get(row[0].as_usize()..row[1].as_usize()))?;
-            }
-        }
-        let (views, buffers, _) = builder.finish().into_parts();
-        if views.len() != shape.rows {
+            offsets.windows(2).map(|row| row[0].as_usize()..row[1].as_usize()).collect()
+        };
+        if ranges.len() != shape.rows {
             return Err("text has the wrong number of rows".into());
         }
-        // SAFETY: the builder made the views and buffers from `str`s, and `nulls` has one bit for
-        // each of the `rows` views.
-        Ok(Arc::new(unsafe { StringViewArray::new_unchecked(views, buffers, shape.nulls) }))
+        Ok(Arc::new(text::array(data, &ranges, bytes_max, shape.nulls)?))
     }
 
     fn binary(&mut self, shape: Shape, bytes_max: usize) -> Result<ArrayRef, Malformed> {

@@ -28,6 +28,7 @@
 
 mod decode;
 mod encode;
+mod text;
 
 use std::io::{self, Read, Write};
 use std::ops::Range;

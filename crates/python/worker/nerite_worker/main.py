@@ -24,6 +24,9 @@ if TYPE_CHECKING:
 
 #: At the default of 700, making many states or lists sets off repeated full collections.
 _ALLOCATIONS_PER_COLLECTION = 50_000
+#: Once it has freed a block this large, glibc keeps twice as much for reuse. Otherwise each
+#: batch's buffers go back to the system, and cost page faults again.
+_KEPT_BLOCK_BYTES = 2 << 20
 
 
 def serve(reader: BinaryIO, writer: BinaryIO) -> None:
@@ -32,6 +35,7 @@ def serve(reader: BinaryIO, writer: BinaryIO) -> None:
             stream.reconfigure(line_buffering=True, errors="backslashreplace")
     gc.freeze()
     gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
+    bytes(_KEPT_BLOCK_BYTES)
 
     greeting = wire.receive(reader)
     if greeting is not None:
