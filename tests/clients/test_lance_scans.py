@@ -259,8 +259,9 @@ def test_partitions_read_every_row_once(lake, version, fragment_rows):
     assert "joinKey=n" in scans(lake, f"EXPLAIN {matched}")[0]
     limited = "SELECT count(DISTINCT n) FROM (SELECT n FROM t LIMIT 30000 OFFSET 5) s"
     assert lake.sql(limited) == [(30_000,)]
-    [scan] = scans(lake, "EXPLAIN SELECT sum(n) FROM t")
-    assert "partitions=2," in scan or os.cpu_count() == 1
+    for condition in ("TRUE", "n > 500"):
+        [scan] = scans(lake, f"EXPLAIN SELECT sum(n) FROM t WHERE {condition}")
+        assert "partitions=2," in scan or os.cpu_count() == 1
 
 
 def test_a_count_reads_no_data_and_a_limit_no_more_fragments_than_it_needs(lake):

@@ -14,6 +14,9 @@ use serde_json::Value;
 use super::kind::{IndexKind, Quantizer};
 use super::properties::{CONNECTIONS_DEFAULT, CONSTRUCTION_EF_DEFAULT, Properties, number};
 
+/// Rounds of k-means, as in Faiss. Lance's 50 take half as long again, for no better recall.
+const TRAINING_ROUNDS: usize = 25;
+
 pub(super) fn of(
     kind: IndexKind,
     properties: &Properties,
@@ -53,13 +56,14 @@ fn vector(
     let ivf = IvfBuildParams {
         num_partitions: size("num_partitions"),
         target_partition_size: size("target_partition_size"),
+        max_iters: TRAINING_ROUNDS,
         ..IvfBuildParams::default()
     };
     let mut graph = HnswBuildParams::default()
         .num_edges(size("max_connections").unwrap_or(CONNECTIONS_DEFAULT as usize))
         .ef_construction(size("construction_ef").unwrap_or(CONSTRUCTION_EF_DEFAULT as usize));
     graph.max_level = size("max_level").map_or(graph.max_level, |level| level as u16);
-    let mut product = PQBuildParams::default();
+    let mut product = PQBuildParams { max_iters: TRAINING_ROUNDS, ..PQBuildParams::default() };
     product.num_sub_vectors = size("num_sub_vectors").unwrap_or(product.num_sub_vectors);
     let scalar = SQBuildParams::default();
     Ok(match (has_graph, quantizer) {

@@ -67,7 +67,7 @@ impl Provider {
         let partitions_max = session.config().target_partitions();
         let share = session.config().get_extension::<Share>();
         let splits =
-            Split::plan(&self.table, share.as_deref(), filter.is_some(), limit, partitions_max)
+            Split::plan(&self.table, share.as_deref(), filter.as_ref(), limit, partitions_max)
                 .await?;
         let request =
             Request { table: self.table.clone(), columns, filter, join_keys: Vec::new(), limit };

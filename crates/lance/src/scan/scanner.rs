@@ -79,7 +79,10 @@ impl Request {
     }
 }
 
-fn fields_named<'a>(dataset: &Dataset, names: impl Iterator<Item = &'a String>) -> Vec<Field> {
+pub(super) fn fields_named<'a>(
+    dataset: &Dataset,
+    names: impl Iterator<Item = &'a String>,
+) -> Vec<Field> {
     let fields = &dataset.schema().fields;
     names.filter_map(|name| fields.iter().find(|field| field.name == *name).cloned()).collect()
 }

@@ -1,10 +1,14 @@
 //! Divides a table's rows among partitions, in runs of about equal length.
 
+use datafusion::logical_expr::Expr;
+use lance::Dataset;
 use lance::dataset::scanner::FragmentSlice;
+use lance::index::DatasetIndexExt;
 use lance_file::version::ConcreteFileVersion;
 use lance_table::format::Fragment;
 use nerite_types::{Result, Share};
 
+use super::scanner::fields_named;
 use crate::LanceTable;
 
 /// Fewer rows than this are not worth a partition of their own.
@@ -32,12 +36,12 @@ impl Split {
     pub async fn plan(
         table: &LanceTable,
         share: Option<&Share>,
-        is_filtered: bool,
+        filter: Option<&Expr>,
         limit: Option<usize>,
         partitions_max: usize,
     ) -> Result<Vec<Self>> {
         let dataset = table.dataset();
-        let mut rows_missing = limit.filter(|_| !is_filtered).map(|limit| limit as u64);
+        let mut rows_missing = limit.filter(|_| filter.is_none()).map(|limit| limit as u64);
         let (mut fragments, mut sizes) = (Vec::new(), Vec::new());
         for fragment in dataset.get_fragments() {
             if rows_missing == Some(0) {
@@ -53,13 +57,21 @@ impl Split {
             sizes.push(Size { physical: physical as u64, live });
             fragments.push(fragment.metadata().clone());
         }
-        // Each piece of a fragment would search an index, or meet the limit, for itself. Lance
-        // decodes and filters one fragment on several threads anyway.
+        // Each piece of a fragment would search an index, or meet the limit, for itself.
+        let is_indexed = tests_indexed_column(dataset, filter).await;
+        let is_indexed = is_indexed.map_err(|error| table.error(error))?;
         let format = dataset.manifest().data_storage_format.lance_file_format();
-        let may_cut = !is_filtered && limit.is_none() && format != ConcreteFileVersion::V1;
+        let may_cut = !is_indexed && limit.is_none() && format != ConcreteFileVersion::V1;
         let partitions_max = if rows_missing.is_some() { 1 } else { partitions_max };
         Ok(divide(&fragments, &sizes, may_cut, partitions_max as u64))
     }
+}
+
+async fn tests_indexed_column(dataset: &Dataset, filter: Option<&Expr>) -> lance::Result<bool> {
+    let Some(filter) = filter else { return Ok(false) };
+    let tested = fields_named(dataset, filter.column_refs().into_iter().map(|it| &it.name));
+    let indices = dataset.load_indices().await?;
+    Ok(indices.iter().any(|index| tested.iter().any(|field| index.fields.contains(&field.id))))
 }
 
 fn divide(
