@@ -9,7 +9,7 @@ use arrow::datatypes::{Field, Int8Type, Schema, SchemaRef};
 use nerite_catalog::{BloomFilter, Bound, Definition, Key, RowGroup, SegmentLayout, TableColumn};
 use nerite_types::{Error, ErrorKind, Result};
 use parquet::arrow::{ArrowSchemaConverter, ArrowWriter, PARQUET_FIELD_ID_META_KEY};
-use parquet::basic::{Compression, Encoding, Type, ZstdLevel};
+use parquet::basic::{Compression, ConvertedType, Encoding, Type, ZstdLevel};
 use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData, RowGroupMetaData};
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
 use roaring::RoaringBitmap;
@@ -24,6 +24,8 @@ pub(crate) const ROW_GROUP_ROWS_MAX: usize = 8 * BATCH_ROWS;
 
 /// Small, so that a column of mostly distinct values soon gives up on its dictionary.
 const DICTIONARY_BYTES_MAX: usize = 128 << 10;
+/// Amounts often take a few values, with trailing zeros that differences would have to keep.
+const DECIMAL_DICTIONARY_BYTES_MAX: usize = 2 << 10;
 const BLOOM_FALSE_POSITIVE_RATE: f64 = 0.01;
 
 pub(crate) struct Encoder {
@@ -142,8 +144,13 @@ impl Encoder {
         for (index, leaf) in leaves.columns().iter().enumerate() {
             // Differences pack integers, dates and decimals tightly, without hashing every value.
             if matches!(leaf.physical_type(), Type::INT32 | Type::INT64) {
+                let is_decimal = leaf.converted_type() == ConvertedType::DECIMAL;
                 builder = builder
-                    .set_column_dictionary_enabled(leaf.path().clone(), false)
+                    .set_column_dictionary_enabled(leaf.path().clone(), is_decimal)
+                    .set_column_dictionary_page_size_limit(
+                        leaf.path().clone(),
+                        DECIMAL_DICTIONARY_BYTES_MAX,
+                    )
                     .set_column_encoding(leaf.path().clone(), Encoding::DELTA_BINARY_PACKED);
             }
             // With their lengths apart, texts that overflow the dictionary compress better.
