@@ -5,6 +5,7 @@ import re
 import secrets
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 
 import report
@@ -60,7 +61,7 @@ def speed(setting: Setting) -> None:
             server.query("USE tpch")
             return (
                 time_nerite(server, WORKLOAD, expected),
-                sum(queries.time(NERITE, lambda sql: on_workers(server, sql)).values()),
+                sum(queries.time({NERITE: partial(on_workers, server)})[NERITE].values()),
                 sum(sent_bytes(server, sql) for sql in queries.texts[NERITE].values()),
             )
 

@@ -13,7 +13,7 @@ import duckdb
 import report
 from answers import Rows
 from server import Server, serve
-from setting import METHOD, Setting, hot_seconds
+from setting import SHORT_METHOD, Setting, short_seconds
 
 ROWS = 10_000_000
 UPSERT_ROUNDS = 3
@@ -111,10 +111,9 @@ def measure(server: Server, peer: duckdb.DuckDBPyConnection, folder: Path, row_c
     ratios = []
     for name, sql in SCANS.items():
         check = partial(answers.check, name, expected=theirs(sql.format("keyed")))
-        keyed, duck, plain = (
-            1000 * hot_seconds(partial(query, sql.format(table)), check)
-            for query, table in [(ours, "keyed"), (theirs, "keyed"), (ours, "plain")]
-        )
+        sides = [(ours, "keyed"), (theirs, "keyed"), (ours, "plain")]
+        times = short_seconds([partial(query, sql.format(table)) for query, table in sides], check)
+        keyed, duck, plain = (1000 * each for each in times)
         ratios.append(keyed / plain)
         rows.append([f"{name}, ms", f"{keyed:.1f}", f"{duck:.1f}", f"{plain:.1f}"])
 
@@ -139,7 +138,7 @@ def measure(server: Server, peer: duckdb.DuckDBPyConnection, folder: Path, row_c
         f"{row_count:,} rows of four columns, loaded from Parquet in key order. Each upsert is "
         f"{row_count // 10:,} rows in no order, a tenth of them new; the fastest of "
         f"{UPSERT_ROUNDS} counts. Scans follow all of them, with no compaction asked for, and are "
-        f"{METHOD}. "
+        f"{SHORT_METHOD}. "
         f"Lookups are of {len(keys):,} random keys, after the scans. Inserts come from "
         f"{CONNECTIONS} connections, and each is durable. Nerite is reached through PyMySQL, and "
         "DuckDB runs in the client's process.",

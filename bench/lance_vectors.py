@@ -16,7 +16,7 @@ import report
 from answers import Rows, WrongAnswer
 from lance_data import DIMENSION, QUERIES, TOP_K, Vectors, generate
 from server import Server, serve
-from setting import METHOD, Setting, hot_seconds
+from setting import SHORT_METHOD, Setting, short_seconds
 
 NERITE, PYLANCE = "Nerite", "pylance"
 FULL_SCALE_ROWS = 1_000_000
@@ -30,6 +30,8 @@ REFINE_FACTOR = 10
 PROBE_COUNTS = [1, 2, 4, 6, 8, 12, 16, 24, 32, 64, 128, 256]
 
 RECALL_MIN = 0.9
+# Training is random, and 2,000 neighbours give a recall to about this much.
+RECALL_SPREAD = 0.01
 BUILD_RATIO_TARGET = 1.1
 EXTRA_MILLISECONDS_TARGET = 1
 
@@ -42,7 +44,7 @@ class Engine:
     # Drops the index, if there is one.
     reset: Callable[[], None]
     build: Callable[[], None]
-    # Opens Nerite's table, so that every engine searches the same index.
+    # Opens the engine's own table, and so the index that it built.
     open_search: Callable[[], Search]
     scans: dict[str, Callable[[], Rows]]
 
@@ -78,7 +80,7 @@ def nerite(server: Server, vectors: Vectors, partitions: int) -> Engine:
     return Engine(reset, build, lambda: search, dict(scans))
 
 
-def pylance(own: Path, shared: Path, vectors: Vectors, partitions: int) -> Engine:
+def pylance(own: Path, vectors: Vectors, partitions: int) -> Engine:
     def build() -> None:
         options = {"num_partitions": partitions, "num_sub_vectors": SUB_VECTORS}
         lance.dataset(str(own)).create_index("emb", "IVF_PQ", name="emb_idx", **options)
@@ -89,7 +91,7 @@ def pylance(own: Path, shared: Path, vectors: Vectors, partitions: int) -> Engin
             dataset.drop_index("emb_idx")
 
     def open_search() -> Search:
-        dataset = lance.dataset(str(shared))
+        dataset = lance.dataset(str(own))
 
         def search(query: int, nprobes: int) -> Rows:
             nearest = {"column": "emb", "q": vectors.queries[query], "k": TOP_K}
@@ -174,7 +176,7 @@ def time_searches(
     return {name: Searched(recalls[name], times[name][QUERIES:]) for name in searches}
 
 
-def scan_seconds(name: str, engine: Engine, vectors: Vectors) -> dict[str, float]:
+def scan_seconds(engines: list[Engine], vectors: Vectors) -> dict[str, list[float]]:
     cheap = np.flatnonzero(vectors.prices < 1000)
     count = len(vectors.rows)
     expected = {
@@ -182,8 +184,10 @@ def scan_seconds(name: str, engine: Engine, vectors: Vectors) -> dict[str, float
         "filtered": [[len(cheap), int(cheap.sum())]],
     }
     return {
-        scan: hot_seconds(run, partial(answers.check, f"{name}, {scan}", expected=expected[scan]))
-        for scan, run in engine.scans.items()
+        scan: short_seconds(
+            [engine.scans[scan] for engine in engines], partial(answers.check, scan, expected=rows)
+        )
+        for scan, rows in expected.items()
     }
 
 
@@ -203,7 +207,7 @@ def run(setting: Setting) -> None:
         server.query("USE lake.default")
         engines = {NERITE: nerite(server, vectors, partitions)}
         if setting.with_peers:
-            engines[PYLANCE] = pylance(tables[PYLANCE], tables[NERITE], vectors, partitions)
+            engines[PYLANCE] = pylance(tables[PYLANCE], vectors, partitions)
         builds = build_seconds(engines)
         for name in engines:
             check_index(tables[name], count)
@@ -211,16 +215,16 @@ def run(setting: Setting) -> None:
         searches = {name: engine.open_search() for name, engine in engines.items()}
         nprobes = fewest_probes(searches[NERITE], vectors)
         searched = time_searches(searches, vectors, nprobes)
-        scans = {name: scan_seconds(name, engine, vectors) for name, engine in engines.items()}
+        scans = scan_seconds(list(engines.values()), vectors)
 
     report.section(
         "Lance",
         f"{count:,} clustered vectors of {DIMENSION} dimensions. The index is IVF_PQ with "
         f"{partitions} partitions and {SUB_VECTORS} sub-vectors; the faster of {BUILDS} builds "
-        f"counts. Every engine searches the index that Nerite built, with nprobes {nprobes} and "
+        f"counts. Each engine searches the index that it built, with nprobes {nprobes} and "
         f"refine_factor {REFINE_FACTOR}: {PASSES} passes over {QUERIES} queries, after one to warm "
-        f"up. Scans are {METHOD}. pylance {lance.__version__} runs in the client's process, on a "
-        "table that is already open. Distances, recall and sums are checked with numpy.",
+        f"up. Scans are {SHORT_METHOD}. pylance {lance.__version__} runs in the client's process, "
+        "on a table that is already open. Distances, recall and sums are checked with numpy.",
     )
     rows = {
         "Index build, s": [f"{seconds:.1f}" for seconds in builds.values()],
@@ -231,7 +235,7 @@ def run(setting: Setting) -> None:
         ],
     }
     for scan, sql in SCANS.items():
-        rows[f"`{sql}`, ms"] = [f"{1000 * each[scan]:.1f}" for each in scans.values()]
+        rows[f"`{sql}`, ms"] = [f"{1000 * each:.1f}" for each in scans[scan]]
     report.table(["", *engines], [[name, *figures] for name, figures in rows.items()])
     if setting.with_peers and setting.is_full_scale:
         ours, theirs = searched[NERITE], searched[PYLANCE]
@@ -241,11 +245,10 @@ def run(setting: Setting) -> None:
                 f"A build within {BUILD_RATIO_TARGET} times pylance's time": (
                     builds[NERITE] <= BUILD_RATIO_TARGET * builds[PYLANCE]
                 ),
-                f"At no less recall, a search within {EXTRA_MILLISECONDS_TARGET} ms of pylance's": (
-                    ours.recall >= theirs.recall and extra <= EXTRA_MILLISECONDS_TARGET
+                f"At equal recall, a search within {EXTRA_MILLISECONDS_TARGET} ms of pylance's": (
+                    ours.recall >= theirs.recall - RECALL_SPREAD
+                    and extra <= EXTRA_MILLISECONDS_TARGET
                 ),
-                "Scans no slower than pylance's": all(
-                    scans[NERITE][scan] <= scans[PYLANCE][scan] for scan in SCANS
-                ),
+                "Scans no slower than pylance's": all(own <= peer for own, peer in scans.values()),
             }
         )

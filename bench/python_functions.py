@@ -72,14 +72,17 @@ def run(setting: Setting) -> None:
         totals = ", ".join(workload.expected_sql for workload in WORKLOADS)
         expected = referee.sql(f"SELECT {totals} FROM lineitem").fetchall()[0]
     cases = list(zip(WORKLOADS, expected, strict=True))
-    with setting.nerite() as server:
-        times = {each.name: {NERITE: time_nerite(server, each, answer)} for each, answer in cases}
     peers: dict[str, Peer] = {BARE_LOOP: bare_loop, **ENGINES} if setting.with_peers else {}
-    for name, peer in peers.items():
-        sources = Sources(setting.inputs.parquet_file("lineitem"), setting.duckdb_storage.folder)
+    sources = Sources(setting.inputs.parquet_file("lineitem"), setting.duckdb_storage.folder)
+    times = {}
+    # The engines take turns workload by workload, so that drift falls on all of them.
+    with setting.nerite() as server:
         for workload, answer in cases:
-            if workload.kind != "vector" or name not in ROW_BY_ROW:
-                times[workload.name][name] = time_peer(name, peer, workload, sources, answer)
+            times[workload.name] = {NERITE: time_nerite(server, workload, answer)} | {
+                name: time_peer(name, peer, workload, sources, answer)
+                for name, peer in peers.items()
+                if workload.kind != "vector" or name not in ROW_BY_ROW
+            }
 
     report.section("Python functions", f"Seconds over `lineitem`, {METHOD}. Answers are checked.")
     names = [NERITE, *peers]

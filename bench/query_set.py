@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
+from itertools import product
 from pathlib import Path
 from statistics import geometric_mean
 
@@ -38,21 +39,21 @@ class QuerySet:
             server.query(f"USE {self.database}")
             yield server
 
-    def time(self, engine: str, run: Callable[[str], Rows]) -> Times:
-        times = {}
-        for number, sql in self.texts.get(engine, self.texts[DUCKDB]).items():
+    def time(self, runs: dict[str, Callable[[str], Rows]]) -> dict[str, Times]:
+        """The engines take turns query by query, so that drift falls on all of them."""
+        times: dict[str, Times] = {engine: {} for engine in runs}
+        for number, (engine, run) in product(self.texts[DUCKDB], runs.items()):
             report.progress(f"{engine}, {self.name} query {number}")
-            times[number] = hot_seconds(partial(run, sql), partial(self.check, engine, number))
+            sql = self.texts.get(engine, self.texts[DUCKDB])[number]
+            check = partial(self.check, engine, number)
+            times[engine][number] = hot_seconds(partial(run, sql), check)
         return times
 
     def hot_times(self, setting: Setting) -> dict[str, Times]:
-        with self.nerite(setting) as server:
-            times = {NERITE: self.time(NERITE, server.query)}
-        if setting.with_peers:
-            with open_duckdb(self.storage[DUCKDB].folder) as peer:
-                peer.execute(DORIS_NULL_ORDER)
-                times[DUCKDB] = self.time(DUCKDB, lambda sql: peer.sql(sql).fetchall())
-        return times
+        with self.nerite(setting) as server, open_duckdb(self.storage[DUCKDB].folder) as peer:
+            peer.execute(DORIS_NULL_ORDER)
+            peers = {DUCKDB: lambda sql: peer.sql(sql).fetchall()} if setting.with_peers else {}
+            return self.time({NERITE: server.query, **peers})
 
     def report(self, times: dict[str, Times], is_whole: bool = True) -> dict[str, bool]:
         """Prints each query's time, or the slowest ones', and gives the targets' outcomes."""

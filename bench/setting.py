@@ -16,18 +16,29 @@ from server import Server, serve
 # The first run warms caches and starts workers. The fastest of the others counts.
 RUNS = 4
 METHOD = f"the fastest of {RUNS - 1} runs after one to warm up"
+# A run of a few milliseconds needs more tries to meet an undisturbed one.
+SHORT_RUNS = 21
+SHORT_METHOD = f"the fastest of {SHORT_RUNS - 1} runs, taken in turns, after one to warm up"
 
 T = TypeVar("T")
 
 
+def checked_seconds(run: Callable[[], T], check: Callable[[T], None]) -> float:
+    started = time.perf_counter()
+    answer = run()
+    seconds = time.perf_counter() - started
+    check(answer)
+    return seconds
+
+
 def hot_seconds(run: Callable[[], T], check: Callable[[T], None]) -> float:
-    times = []
-    for _ in range(RUNS):
-        started = time.perf_counter()
-        answer = run()
-        times.append(time.perf_counter() - started)
-        check(answer)
-    return min(times[1:])
+    return min([checked_seconds(run, check) for _ in range(RUNS)][1:])
+
+
+def short_seconds(runs: list[Callable[[], T]], check: Callable[[T], None]) -> list[float]:
+    """The runs take turns, so that drift falls on all of them."""
+    rounds = [[checked_seconds(run, check) for run in runs] for _ in range(SHORT_RUNS)]
+    return [min(times) for times in zip(*rounds[1:], strict=True)]
 
 
 @dataclass(frozen=True)

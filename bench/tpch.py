@@ -47,7 +47,7 @@ def time_datafusion(queries: QuerySet) -> Times:
         columns = context.sql(sql).to_arrow_table().columns
         return list(zip(*(column.to_pylist() for column in columns), strict=True))
 
-    return queries.time(DATAFUSION, fetch)
+    return queries.time({DATAFUSION: fetch})[DATAFUSION]
 
 
 def run(setting: Setting) -> None:
