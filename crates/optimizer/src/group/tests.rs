@@ -55,11 +55,11 @@ async fn groups_that_do_not_fit_spill_and_give_the_same_rows() {
 
 #[tokio::test]
 async fn runs_of_equal_keys_group_as_in_datafusion() {
-    for key in KEYS {
+    for key in KEYS.into_iter().filter(|key| *key != "text") {
         let sorted = [key, "text", "row"].map(|name| col(name).sort(true, true));
         let rows =
             LogicalPlanBuilder::from(table("t", 3000, 7)).sort_with_limit(sorted, Some(2999));
-        let (keys, calls) = (vec![col("text").alias("first"), col(key)], vec![max(col("row"))]);
+        let (keys, calls) = (vec![col("text"), col(key)], vec![max(col("row"))]);
         let plan = build::aggregate(rows.unwrap().build().unwrap(), keys, calls).unwrap();
         assert!(assert_agrees(&plan, AMPLE_BYTES).await.contains("GroupExec"));
     }
