@@ -1,6 +1,7 @@
 //! Caches that are bounded by the memory of their entries.
 
 use std::cell::Cell;
+use std::collections::HashSet;
 use std::hash::Hash;
 use std::sync::Arc;
 
@@ -61,6 +62,10 @@ impl ChunkCache {
     pub(crate) fn insert(&self, key: ChunkKey, chunk: Chunk) {
         self.entries.insert(key, chunk);
         self.give_way();
+    }
+
+    pub(crate) fn keep_only(&self, segments: &HashSet<SegmentId>) {
+        self.entries.retain(|key, _| segments.contains(&key.segment));
     }
 
     pub(crate) fn bytes(&self) -> u64 {

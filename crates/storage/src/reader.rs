@@ -5,6 +5,7 @@
 //! - A segment never changes and its id is never reused, so no cache entry is ever stale.
 //! - A cached array is one batch long and owns just the memory that it needs.
 
+use std::collections::HashSet;
 use std::fmt::{self, Display};
 use std::ops::Range;
 use std::sync::Arc;
@@ -79,6 +80,13 @@ impl SegmentReader {
             Ok(array)
         });
         arrays.collect()
+    }
+
+    /// Empties the caches of every other segment.
+    pub(crate) fn keep_only(&self, segments: &HashSet<SegmentId>) {
+        self.chunks.keep_only(segments);
+        self.footers.retain(|segment, _| segments.contains(segment));
+        self.bloom_filters.retain(|(segment, _), _| segments.contains(segment));
     }
 
     /// Blocks, unless it is cached.

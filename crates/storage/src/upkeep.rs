@@ -41,6 +41,15 @@ impl Storage {
             }
         }
         self.forget_dropped_tables();
+        self.forget_replaced_segments();
+    }
+
+    /// Otherwise a table that is only ever rewritten would fill the caches, however small it is.
+    fn forget_replaced_segments(&self) {
+        let snapshot = self.catalog.snapshot();
+        let partitions = snapshot.tables().flat_map(|(_, table)| &table.partitions);
+        let parts = partitions.flat_map(|partition| &partition.parts);
+        self.reader.keep_only(&parts.map(|part| part.segment.id).collect());
     }
 
     /// Takes the lock only if `work` has something to do.

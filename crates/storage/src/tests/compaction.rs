@@ -143,3 +143,17 @@ async fn rows_that_are_replaced_during_a_compaction_stay_replaced() {
         }
     }
 }
+
+#[tokio::test]
+async fn upkeep_empties_the_cache_of_replaced_segments_only() {
+    let fixture = Fixture::of(unique(&[])).await;
+    let mut levels = Vec::new();
+    for value in ["1", "2", "3"] {
+        fixture.insert(&upserts("20000", value)).await;
+        fixture.settle().await;
+        fixture.query(TOTALS).await.unwrap();
+        fixture.storage.maintain(now()).await;
+        levels.push(fixture.scans.cached_bytes());
+    }
+    assert!(levels[0] > 0 && levels == [levels[0]; 3], "{levels:?}");
+}
