@@ -1,7 +1,7 @@
 //! Dates and times as microseconds, and the years 0 to 9999 that they must stay within.
 
 use chrono::{DateTime, Datelike, NaiveDateTime};
-use nerite_types::{Error, ErrorKind, Result, SqlType};
+use nerite_types::{Error, ErrorKind, Result, SqlType, VALID_DAYS};
 
 pub(crate) const MICROS_PER_SECOND: i64 = 1_000_000;
 pub(crate) const MICROS_PER_MINUTE: i64 = 60 * MICROS_PER_SECOND;
@@ -10,8 +10,8 @@ pub(crate) const MICROS_PER_DAY: i64 = 24 * MICROS_PER_HOUR;
 /// 838:59:59, the longest TIME.
 pub(crate) const TIME_MICROS_MAX: i64 = 839 * MICROS_PER_HOUR - MICROS_PER_SECOND;
 
-/// From 0000-01-01 up to 10000-01-01.
-const MICROS_VALID: std::ops::Range<i64> = -719_528 * MICROS_PER_DAY..2_932_897 * MICROS_PER_DAY;
+const MICROS_VALID: std::ops::Range<i64> =
+    VALID_DAYS.start * MICROS_PER_DAY..VALID_DAYS.end * MICROS_PER_DAY;
 
 pub(crate) fn to_micros(moment: NaiveDateTime) -> i64 {
     moment.and_utc().timestamp_micros()

@@ -7,13 +7,12 @@ use arrow::datatypes::{
 };
 use bytes::BufMut;
 use chrono::{Datelike, NaiveDate};
-use nerite_types::SqlType;
 use nerite_types::text::ColumnText;
+use nerite_types::{MICROS_PER_DAY, SqlType};
 
 use crate::reply::write_text;
 
 const MICROS_PER_SECOND: u64 = 1_000_000;
-const MICROS_PER_DAY: i64 = 86_400_000_000;
 /// The first two bits of a row's map of NULLs are unused.
 const NULL_BITS_SKIPPED: usize = 2;
 

@@ -44,7 +44,7 @@ impl Launcher {
     pub(crate) fn spawn(&self, mut command: Command) -> io::Result<Process> {
         command.process_group(0);
         #[cfg(target_os = "linux")]
-        die_with_parent(&mut command);
+        nerite_process::die_with_parent(&mut command);
         let (reply, spawned) = mpsc::sync_channel(1);
         let gone = || io::Error::other("the thread that starts workers has ended");
         self.jobs.send(Job::Spawn(Box::new(command), reply)).map_err(|_| gone())?;
@@ -62,24 +62,6 @@ impl Launcher {
         }
         Ok(process)
     }
-}
-
-#[cfg(target_os = "linux")]
-fn die_with_parent(command: &mut Command) {
-    let server = std::process::id();
-    let arm = move || {
-        // SAFETY: this request takes one integer and touches no memory.
-        if unsafe { libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL as libc::c_ulong) } != 0 {
-            return Err(io::Error::last_os_error());
-        }
-        // The server may have died before the signal was armed.
-        match std::os::unix::process::parent_id() == server {
-            true => Ok(()),
-            false => Err(io::ErrorKind::BrokenPipe.into()),
-        }
-    };
-    // SAFETY: between fork and exec, `arm` only makes system calls and allocates nothing.
-    unsafe { command.pre_exec(arm) };
 }
 
 /// Kills the process group as soon as the returned child's standard input closes.

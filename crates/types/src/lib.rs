@@ -3,6 +3,7 @@
 //! Every other crate may use this one, and it uses none of them.
 
 mod agg_state;
+mod calendar;
 mod column;
 mod error;
 pub mod json;
@@ -15,6 +16,7 @@ pub mod text;
 mod time_zone;
 
 pub use agg_state::StateFunction;
+pub use calendar::{MICROS_PER_DAY, VALID_DAYS};
 pub use column::{Column, arrow_schema};
 pub use error::{Error, ErrorKind, Result, Warning};
 pub use privilege::{Access, Identity, Level, Privilege};

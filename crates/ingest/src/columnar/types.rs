@@ -1,20 +1,15 @@
 //! From the Arrow types that files hold to SQL types, and their values likewise.
 
-use std::ops::RangeInclusive;
-
 use arrow::array::{Array, ArrayRef, AsArray, PrimitiveArray};
 use arrow::compute::{CastOptions, cast_with_options, max, min};
 use arrow::datatypes::{
     ArrowPrimitiveType, DataType, Date32Type, Decimal128Type, FieldRef, TimeUnit,
     TimestampMicrosecondType,
 };
-use nerite_types::{Error, Result, SqlType, StructField};
+use nerite_types::{Error, MICROS_PER_DAY, Result, SqlType, StructField, VALID_DAYS};
 
 /// As deep as a type in a statement may nest.
 const NESTING_MAX: usize = 16;
-/// 0000-01-01 to 9999-12-31, counted from 1970.
-const DAYS: RangeInclusive<i64> = -719_528..=2_932_896;
-const MICROSECONDS_PER_DAY: i64 = 86_400_000_000;
 
 /// `None` if no SQL type holds every value. `depth` counts the types around this one.
 pub(super) fn sql_type(data_type: &DataType, depth: usize) -> Option<SqlType> {
@@ -81,7 +76,7 @@ fn check_range(array: &dyn Array, ty: &SqlType) -> Result<()> {
     match ty {
         SqlType::Date => check_days(array.as_primitive::<Date32Type>(), 1),
         SqlType::DateTime { .. } => {
-            check_days(array.as_primitive::<TimestampMicrosecondType>(), MICROSECONDS_PER_DAY)
+            check_days(array.as_primitive::<TimestampMicrosecondType>(), MICROS_PER_DAY)
         }
         SqlType::Decimal { precision, .. } => {
             Ok(array.as_primitive::<Decimal128Type>().validate_decimal_precision(*precision)?)
@@ -104,7 +99,7 @@ where
     T: ArrowPrimitiveType<Native: Into<i64>>,
 {
     let mut extremes = min(array).into_iter().chain(max(array));
-    if extremes.all(|value| DAYS.contains(&value.into().div_euclid(units_per_day))) {
+    if extremes.all(|value| VALID_DAYS.contains(&value.into().div_euclid(units_per_day))) {
         Ok(())
     } else {
         Err(Error::invalid("a date is outside the years 0 to 9999"))

@@ -11,9 +11,9 @@
 use arrow::datatypes::{DataType, Field, Schema, i256};
 use datafusion::common::ScalarValue;
 use datafusion::logical_expr::{Expr, Operator, Volatility, binary_expr, ident, lit};
-use nerite_types::SqlType;
+use nerite_types::{MICROS_PER_DAY, SqlType};
 
-use crate::types::{MICROS_PER_DAY, nanos_in, sql_type};
+use crate::types::{nanos_in, sql_type};
 
 pub(super) struct Operand<'a> {
     pub field: &'a Field,

@@ -19,8 +19,6 @@ pub(crate) use self::field::{column, columns, new_field, sql_type, unreadable, w
 pub(crate) use self::read::{read_array, read_batch};
 pub(crate) use self::write::write_batch;
 
-pub(crate) const MICROS_PER_DAY: i64 = 86_400_000_000;
-
 /// The nanoseconds in one unit.
 pub(crate) fn nanos_in(unit: TimeUnit) -> i64 {
     match unit {

@@ -1,6 +1,5 @@
 //! Lance's arrays to ours. Arrow's types hold values that SQL's do not, so ranges are checked.
 
-use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{
@@ -14,13 +13,11 @@ use arrow::datatypes::{
 };
 use half::bf16;
 use lance_arrow::json::decode_json;
-use nerite_types::{Column, Error, ErrorKind, Result, SqlType, json};
+use nerite_types::{Column, Error, ErrorKind, MICROS_PER_DAY, Result, SqlType, VALID_DAYS, json};
 
 use super::containers::Lists;
-use super::{MICROS_PER_DAY, in_column, in_unit, out_of_range};
+use super::{in_column, in_unit, out_of_range};
 
-/// From 0000-01-01 up to 10000-01-01.
-const DAYS: Range<i64> = -719_528..2_932_897;
 const MILLIS_PER_DAY: i64 = MICROS_PER_DAY / 1000;
 
 /// Picks `columns` from the batch by name. `schema` is theirs.
@@ -174,7 +171,7 @@ fn micros(array: &dyn Array, unit: TimeUnit) -> Result<Int64Array> {
 }
 
 fn check_days(days: i64) -> Result<()> {
-    if DAYS.contains(&days) {
+    if VALID_DAYS.contains(&days) {
         return Ok(());
     }
     Err(out_of_range("a date is outside the years 0000 to 9999"))

@@ -15,11 +15,11 @@ use arrow::util::display::array_value_to_string;
 use half::{bf16, f16};
 use lance_arrow::bfloat16::is_bfloat16_field;
 use lance_arrow::json::{encode_json, is_json_field};
-use nerite_types::{Error, ErrorKind, Result};
+use nerite_types::{Error, ErrorKind, MICROS_PER_DAY, Result};
 use regex::Regex;
 
 use super::containers::Lists;
-use super::{MICROS_PER_DAY, in_column, in_unit, out_of_range};
+use super::{in_column, in_unit, out_of_range};
 
 /// The batch has a column for each field of `schema`, in order, of the field's SQL type or of the
 /// type from which the field was made.

@@ -14,13 +14,10 @@ use arrow::datatypes::{
     DecimalType, DurationMicrosecondType, Float32Type, Float64Type, Int8Type, Int16Type, Int32Type,
     Int64Type, TimestampMicrosecondType, UInt32Type, i256,
 };
-use nerite_types::{SqlType, json};
+use nerite_types::{MICROS_PER_DAY, SqlType, VALID_DAYS, json};
 
 use super::{FAILURE_BYTES_MAX, Malformed, Reply, text};
 
-/// 0000-01-01 to 9999-12-31.
-const EPOCH_DAYS: std::ops::RangeInclusive<i64> = -719_528..=2_932_896;
-const MICROS_PER_DAY: i64 = 86_400_000_000;
 /// 839 hours.
 const TIME_MICROS_LIMIT: u64 = 839 * 3_600_000_000;
 
@@ -48,11 +45,11 @@ impl Reply<'_> {
                 Decimal128Type::is_valid_decimal_precision(number, *precision)
             }),
             SqlType::Date => {
-                self.numbers::<Date32Type>(shape, |days| EPOCH_DAYS.contains(&days.into()))
+                self.numbers::<Date32Type>(shape, |days| VALID_DAYS.contains(&days.into()))
             }
             SqlType::DateTime { precision } | SqlType::TimestampTz { precision, .. } => {
                 self.numbers::<TimestampMicrosecondType>(shape, |micros| {
-                    EPOCH_DAYS.contains(&micros.div_euclid(MICROS_PER_DAY))
+                    VALID_DAYS.contains(&micros.div_euclid(MICROS_PER_DAY))
                         && has_precision(micros, *precision)
                 })
             }

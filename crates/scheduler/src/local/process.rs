@@ -42,7 +42,7 @@ impl Process {
         // So that Ctrl-C at the server's terminal misses it.
         command.process_group(0);
         #[cfg(target_os = "linux")]
-        die_with_parent(&mut command);
+        nerite_process::die_with_parent(&mut command);
         Ok(Self { child: command.spawn()?, socket })
     }
 
@@ -59,22 +59,4 @@ impl Process {
         let _ = self.child.kill();
         self.child.wait().ok()
     }
-}
-
-#[cfg(target_os = "linux")]
-fn die_with_parent(command: &mut Command) {
-    let server = std::process::id();
-    let arm = move || {
-        // SAFETY: this request takes one integer and touches no memory.
-        if unsafe { libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL as libc::c_ulong) } != 0 {
-            return Err(io::Error::last_os_error());
-        }
-        // The server may have died before the signal was armed.
-        match std::os::unix::process::parent_id() == server {
-            true => Ok(()),
-            false => Err(io::ErrorKind::BrokenPipe.into()),
-        }
-    };
-    // SAFETY: between fork and exec, `arm` only makes system calls and allocates nothing.
-    unsafe { command.pre_exec(arm) };
 }

@@ -6,10 +6,9 @@ use std::io::Write;
 use arrow::datatypes::i256;
 use chrono::{DateTime, Datelike, NaiveDate};
 
-use crate::TimeZone;
+use crate::{MICROS_PER_DAY, TimeZone};
 
 const MICROS_PER_SECOND: u64 = 1_000_000;
-const MICROS_PER_DAY: i64 = 86_400_000_000;
 
 pub(super) fn write_integer(out: &mut Vec<u8>, value: impl itoa::Integer) {
     out.extend_from_slice(itoa::Buffer::new().format(value).as_bytes());
