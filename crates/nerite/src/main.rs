@@ -93,7 +93,10 @@ fn main() -> ExitCode {
         Command::Load(arguments) => on_large_stack(|| load::run(arguments)),
         Command::Demo => on_large_stack(demo::run),
         Command::Completions { shell } => print_completions(shell),
-        Command::IndexWorker => return nerite_scheduler::worker_main(),
+        Command::IndexWorker => {
+            allocator::avoid_huge_pages();
+            return nerite_scheduler::worker_main();
+        }
     };
     outcome.map_or_else(|failure| failure.report(), |()| ExitCode::SUCCESS)
 }

@@ -14,7 +14,7 @@ use serde_json::Value;
 use super::kind::{IndexKind, Quantizer};
 use super::properties::{CONNECTIONS_DEFAULT, CONSTRUCTION_EF_DEFAULT, Properties, number};
 
-/// Rounds of k-means, as in Faiss. Lance's 50 take half as long again, for no better recall.
+/// Rounds of k-means, as in Faiss. Lance's 50 give no better recall in the benchmark.
 const TRAINING_ROUNDS: usize = 25;
 
 pub(super) fn of(

@@ -12,6 +12,9 @@ use std::process::{Child, Command, ExitStatus, Stdio};
 
 use super::WORKER_COMMAND;
 
+/// Lance keeps two cores free for I/O, which halves a build's speed on a small machine.
+const IDLE_CORES_VARIABLE: &str = "LANCE_IO_CORE_RESERVATION";
+
 #[derive(Debug, Clone)]
 pub(crate) struct Program {
     pub(crate) path: PathBuf,
@@ -38,6 +41,9 @@ impl Process {
         let (socket, theirs) = UnixStream::pair()?;
         let mut command = Command::new(&program.path);
         command.arg0("nerite").args(&program.arguments).env("TMPDIR", scratch_dir);
+        if std::env::var_os(IDLE_CORES_VARIABLE).is_none() {
+            command.env(IDLE_CORES_VARIABLE, "0");
+        }
         command.stdin(OwnedFd::from(theirs)).stdout(Stdio::null());
         // So that Ctrl-C at the server's terminal misses it.
         command.process_group(0);
