@@ -1,6 +1,7 @@
 //! Gives each different text of a key column a number.
 
 use std::hash::BuildHasher;
+use std::ops::Range;
 
 use arrow::array::{Array, MAX_INLINE_VIEW_LEN, StringViewArray};
 use arrow::buffer::Buffer;
@@ -10,6 +11,8 @@ use super::slots::Slots;
 use crate::integers::scramble;
 
 const RECENT_BITS: u32 = 7;
+/// Few enough that what they touch stays in the processor's cache.
+const WARMED_ROWS: usize = 256;
 /// No text is this long.
 const NO_VIEW: u128 = u128::MAX;
 
@@ -47,10 +50,14 @@ impl Dictionary {
         if !has_known_buffers {
             self.known = KnownViews::of(array.data_buffers());
         }
+        let is_cold = !has_known_buffers && self.slots.is_large();
         // A join repeats a long text in neighbouring rows, as the very same view.
         let mut latest_long = (0, 0);
         let (nulls, mut numbers) = (array.nulls(), vec![0; array.len()]);
         for (row, (&view, number)) in array.views().iter().zip(&mut numbers).enumerate() {
+            if is_cold && row % WARMED_ROWS == 0 {
+                self.warm(array, row..array.len().min(row + WARMED_ROWS));
+            }
             let place = (view_hash(view) >> (u64::BITS - RECENT_BITS)) as usize;
             if nulls.is_some_and(|nulls| nulls.is_null(row)) {
                 continue;
@@ -84,6 +91,22 @@ impl Dictionary {
         own + self.known.slots.bytes() + size_of_val(&self.known.entries[..])
     }
 
+    /// Finding a long text misses the cache three times in turn: at its slot, its start and its
+    /// bytes. This takes each step for many rows at once, so that their misses overlap.
+    #[inline(never)]
+    fn warm(&self, array: &StringViewArray, rows: Range<usize>) {
+        let long = rows
+            .filter(|row| array.views()[*row] as u32 > MAX_INLINE_VIEW_LEN && array.is_valid(*row));
+        let hashes: Vec<u64> = long.map(|row| text_hash(array.value(row))).collect();
+        self.slots.warm(&hashes);
+        let numbers: Vec<usize> =
+            hashes.iter().filter_map(|hash| self.slots.likely_number(*hash)).collect();
+        let ends: Vec<[usize; 2]> =
+            numbers.iter().map(|number| [self.starts[*number], self.starts[number + 1]]).collect();
+        let bytes = ends.as_flattened().iter().filter_map(|end| self.texts.as_bytes().get(*end));
+        std::hint::black_box(bytes.fold(0, |all, byte| all ^ byte));
+    }
+
     #[inline(always)]
     fn number_of_short(&mut self, view: u128, array: &StringViewArray, row: usize) -> u32 {
         let is_equal = |number: usize| self.views[number] == view;
@@ -105,8 +128,7 @@ impl Dictionary {
     }
 
     fn number_of_long(&mut self, view: u128, text: &str) -> u32 {
-        let hash = scramble(RandomState::default().hash_one(text));
-        let (number, is_new) = self.slots.find_or_add(hash, |number| {
+        let (number, is_new) = self.slots.find_or_add(text_hash(text), |number| {
             self.texts.as_bytes()[self.starts[number]..self.starts[number + 1]] == *text.as_bytes()
         });
         if is_new {
@@ -140,6 +162,11 @@ fn halves(view: u128) -> [u64; 2] {
 }
 
 #[inline]
+fn text_hash(text: &str) -> u64 {
+    scramble(RandomState::default().hash_one(text))
+}
+
+#[inline]
 fn view_hash(view: u128) -> u64 {
     let [low, high] = halves(view);
     scramble(scramble(low) ^ high)
@@ -160,5 +187,17 @@ mod tests {
         for (array, numbers) in [(&first, [0, 1, 0]), (&second, [1, 2, 0]), (&first, [0, 1, 0])] {
             (0..3).for_each(|_| assert_eq!(dictionary.numbers(array), numbers));
         }
+    }
+
+    #[test]
+    fn many_texts_keep_their_numbers() {
+        let text =
+            |key: u32| (key % 9 != 1).then(|| "x".repeat(key as usize % 20) + &key.to_string());
+        let array = || (0..50_000).map(text).collect::<StringViewArray>();
+        let mut dictionary = Dictionary::new();
+        let numbers = dictionary.numbers(&array());
+        assert!(dictionary.slots.is_large());
+        assert_eq!(dictionary.numbers(&array()), numbers);
+        assert!(dictionary.texts().iter().flatten().eq(array().iter().flatten()));
     }
 }

@@ -45,10 +45,23 @@ impl Slots {
 
     /// Reads the slots of these hashes in a loop with no branch, so that their cache misses overlap.
     pub(super) fn warm(&self, hashes: &[u64]) {
-        if self.slots.len() > CACHED_SLOTS_MAX {
+        if self.is_large() {
             let slots = hashes.iter().map(|hash| self.slots[self.place(*hash)]);
             std::hint::black_box(slots.fold(0, |all, slot| all ^ slot));
         }
+    }
+
+    /// The number of the first key with this hash, which is nearly always the one sought.
+    #[inline]
+    pub(super) fn likely_number(&self, hash: u64) -> Option<usize> {
+        let slots = self.slots[self.place(hash)..].iter();
+        let slot =
+            slots.take_while(|slot| **slot != EMPTY).find(|slot| (*slot ^ hash) >> 32 == 0)?;
+        Some(*slot as u32 as usize - 1)
+    }
+
+    pub(super) fn is_large(&self) -> bool {
+        self.slots.len() > CACHED_SLOTS_MAX
     }
 
     pub(super) fn bytes(&self) -> usize {
