@@ -15,7 +15,13 @@ QUERIES_PER_SEED = 100
 SEEDS = range(int(os.environ.get("NERITE_TEST_SEEDS", "3")))
 TABLES = {"r": 7, "s": 6, "t": 4, "nothing_in": 0}
 # Each query runs with every optimization, and again without one of these.
-DISABLED = ["all", "join_order", "join_operator", "join_key_filters,filter_operator"]
+DISABLED = [
+    "all",
+    "join_order",
+    "join_operator",
+    "join_key_filters,filter_operator",
+    "window_operator,distinct_grouping,quick_planning",
+]
 COLUMNS = ("a", "b", "c")
 JOINS = ["JOIN", "LEFT JOIN"]
 MATCHES = ["=", "=", "=", "<"]

@@ -40,7 +40,36 @@ def test_spill_files_go_when_a_statement_is_cut_off(server, cursor, spill_files,
 
 def test_a_join_that_cannot_fit_names_the_limit_and_leaves_no_files(cursor, spill_files):
     one_key = f"SELECT number DIV 9999999 AS k, concat(repeat('-', 60), number) AS s FROM {SOME}"
-    sql = f"SELECT max(concat(a.s, b.s)) FROM ({one_key}) a JOIN ({one_key}) b ON a.k = b.k"
+    sql = f"SELECT max(concat(a.s, b.s)) FROM ({one_key}) a FULL JOIN ({one_key}) b USING (k)"
     assert "ran out of memory; raise --memory-limit" in refusal(cursor, sql)
     wait_until(lambda: not spill_files())
     assert one(cursor, f"SELECT count(DISTINCT number % 1000) FROM {SOME}") == 1000
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        "array_size(array_pushback(array_range(5000), number))",
+        "length(repeat(number, 5000))",
+        "array_size(split_by_string(repeat(number, 100), ''))",
+    ],
+)
+def test_a_function_that_cannot_fit_names_the_limit_and_gives_its_memory_back(cursor, value):
+    message = refusal(cursor, f"SELECT sum({value}) FROM {SOME}")
+    assert "the memory limit leaves 19 MiB" in message and "raise --memory-limit" in message
+    assert one(cursor, "SELECT length(repeat('-', 15000000))") == 15_000_000
+
+
+def test_rows_wait_on_disk_for_the_total_of_their_window(cursor, spill_files):
+    texts = f"SELECT repeat('-', 90 + number % 2) AS s FROM {SOME}"
+    wide = f"SELECT s, sum(length(s)) OVER () AS total FROM ({texts}) t"
+    sql = f"SELECT min(total + length(s)) FROM ({wide}) t"
+    assert one(cursor, sql) == 90_500_090
+    cursor.execute(f"EXPLAIN ANALYZE {sql}")
+    windows = [line for (line,) in cursor.fetchall() if "WindowExec" in line]
+    assert any("spill_count=1" in line for line in windows), windows
+    wait_until(lambda: not spill_files())
+
+
+def test_distinct_values_that_do_not_fit_are_counted_on_disk(cursor):
+    assert one(cursor, f"SELECT count(DISTINCT lpad(number, 90, '-')) FROM {SOME}") == 1_000_000

@@ -144,12 +144,58 @@ def test_ctes_that_read_each_other_are_each_computed_once(shop):
         ("join_operator", "^JoinExec"),
         ("join_key_filters", "join keys"),
         ("group_operator", "^GroupExec"),
+        ("early_grouping", "^EarlyGroupExec"),
         ("filter_operator", "^SiftExec: month"),
+        ("window_operator", "^WindowExec"),
+        ("rank_pruning", "^LeadersExec: first 2"),
+        ("distinct_grouping", "#distinct"),
     ],
 )
 def test_each_optimization_can_be_switched_off(shop, disabled, sign):
-    assert any(re.search(sign, line) for line in plan(shop, STAR))
-    assert not any(re.search(sign, line) for line in plan(shop, STAR, disabled))
+    query = """SELECT count(DISTINCT n) FROM (SELECT kind, count(*) AS n FROM sales
+        JOIN items ON items.id = item JOIN days ON days.id = day WHERE month = 3 GROUP BY kind
+        QUALIFY rank() OVER (ORDER BY kind) < 3) t"""
+    assert any(re.search(sign, line) for line in plan(shop, query))
+    assert not any(re.search(sign, line) for line in plan(shop, query, disabled))
+
+
+def test_join_keys_pass_over_the_row_groups_that_hold_none(shop):
+    query = "SELECT sum(amount) FROM days JOIN sales ON sales.id = days.id WHERE month = 3"
+    for _ in ["from the file", "from the cache"]:
+        lines = [line for (line,) in rows(shop, f"EXPLAIN ANALYZE {query}")]
+        assert "row_groups_skipped=1" in next(line for line in lines if "table=sales" in line)
+    assert plan(shop, query)
+
+
+def test_a_sum_that_overflows_only_in_rows_that_match_nothing_is_no_error(shop):
+    amount = "if(item < 990, amount, 9223372036854775807)"
+    query = f"""SELECT kind, sum({amount}) FROM sales JOIN items ON items.id = item
+        WHERE items.id < 990 OR kind = '' GROUP BY kind"""
+    assert not any("EarlyGroupExec" in line for line in plan(shop, query))
+
+
+def test_a_running_sum_reports_an_overflow(shop):
+    query = "SELECT sum(9223372036854775807 - id) OVER (ORDER BY id) FROM days"
+    with pytest.raises(pymysql.Error, match="the sum does not fit its type"):
+        rows(shop, query)
+
+
+@pytest.mark.parametrize(
+    "frame", ["", "ORDER BY day", "ORDER BY id ROWS BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW"]
+)
+def test_running_averages_and_extremes_of_every_type_are_datafusions(shop, frame):
+    values = [
+        "nullif(amount, 2)",
+        "CAST(id / 7 AS DECIMAL(20, 3))",
+        "CAST(id AS LARGEINT)",
+        "CAST(if(id = 5000, 'nan', id % 64 / 8) AS DOUBLE)",
+    ]
+    calls = [f"{name}({value})" for value in values for name in ["sum", "avg", "min", "max"]]
+    calls += ["max(amount > 3)", "min(concat(repeat('-', 12), item))", "count(nullif(day, 1))"]
+    columns = ", ".join(f"CAST({call} OVER w AS STRING)" for call in calls)
+    query = f"SELECT id, {columns} FROM sales WHERE id < 9000"
+    query += f" WINDOW w AS (PARTITION BY id DIV 8500 {frame})"
+    assert any(line.startswith("WindowExec") for line in plan(shop, query))
 
 
 def test_a_lookup_is_simplified_and_pruned_and_stays_in_one_partition(shop):

@@ -8,6 +8,7 @@ const DEFAULT_PERCENT: u64 = 70;
 /// For statements and the cache together. The rest is for what is not counted, such as batches on
 /// their way between operators, and the gaps that evicted columns leave in the allocator's pages.
 const COUNTED_PERCENT: u64 = 70;
+const FUNCTION_PERCENT: u64 = 100 - COUNTED_PERCENT;
 const LANCE_CACHE_PERCENT: u64 = 20;
 /// Assumed if the system will not say.
 const FALLBACK_BYTES: u64 = 4 << 30;
@@ -19,6 +20,8 @@ pub(crate) struct MemoryBudget {
     /// Whatever statements take comes out of this.
     pub(crate) cache_bytes: u64,
     pub(crate) statement_bytes: u64,
+    /// For what running functions make, on top of `statement_bytes`.
+    pub(crate) function_bytes: u64,
     /// Taken out of `statement_bytes` when Lance is first used.
     pub(crate) lance_cache_bytes: u64,
     /// For each process that builds an index. Two run at once by default.
@@ -33,6 +36,7 @@ impl MemoryBudget {
         Self {
             cache_bytes: limit_bytes / 100 * COUNTED_PERCENT,
             statement_bytes: limit_bytes / 100 * COUNTED_PERCENT,
+            function_bytes: limit_bytes / 100 * FUNCTION_PERCENT,
             lance_cache_bytes: limit_bytes / 100 * LANCE_CACHE_PERCENT,
             index_worker_bytes: limit_bytes / 2,
             python_bytes: limit_bytes,

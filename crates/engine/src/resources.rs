@@ -55,6 +55,9 @@ impl Resources {
             PythonConfig { memory_bytes_max: budget.python_bytes, ..PythonConfig::default() };
         let python = PythonRuntime::open(python, folder, Arc::clone(store), snapshot)?;
         let statement_bytes = usize::try_from(budget.statement_bytes).unwrap_or(usize::MAX);
+        nerite_functions::limit_function_memory(
+            budget.function_bytes.try_into().unwrap_or(usize::MAX),
+        );
         let pool = nerite_optimizer::memory_pool(statement_bytes);
         let scans = Scans::new(Arc::clone(store), budget.cache_bytes, pool);
         let spill_folder = folder.join(SPILL_FOLDER);

@@ -36,6 +36,7 @@ pub use aggregate::{AggregateCall, aggregate};
 pub use cast::{CastMode, cast, refuse_rounding, store, store_cut};
 pub use coerce::common_type;
 pub use context::Context;
+pub use kernel::limit_function_memory;
 pub use nerite_types::TimeZone;
 pub use numbers::numbers;
 pub use operators::arithmetic::{Arithmetic, arithmetic, bit_not, negate};

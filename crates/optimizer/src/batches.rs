@@ -5,16 +5,19 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, RecordBatchOptions};
 use arrow::buffer::{BooleanBuffer, NullBuffer};
 use arrow::compute::BatchCoalescer;
-use arrow::datatypes::SchemaRef;
+use arrow::datatypes::{Schema, SchemaRef};
 use datafusion::common::cast::as_boolean_array;
-use datafusion::error::Result;
+use datafusion::common::runtime::SpawnedTask;
+use datafusion::error::{DataFusionError, Result};
 use datafusion::execution::SendableRecordBatchStream;
 use datafusion::physical_expr::{PhysicalExpr, PhysicalExprRef};
 use datafusion::physical_plan::coop::cooperative;
 use datafusion::physical_plan::metrics::{BaselineMetrics, Time};
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
+use futures::future::{BoxFuture, try_join_all};
 use futures::stream::BoxStream;
-use futures::{StreamExt, TryStreamExt, stream};
+use futures::{FutureExt, StreamExt, TryStreamExt, stream};
+use parking_lot::Mutex;
 
 pub(crate) type Batches = BoxStream<'static, Result<RecordBatch>>;
 
@@ -40,8 +43,56 @@ pub fn row_bytes(batch: &RecordBatch) -> Result<usize> {
     bytes.sum()
 }
 
-/// An operator's output: small batches are put together, and empty ones dropped. Each batch of
-/// `input` is a chance for other tasks to run, and for the statement to be cancelled.
+pub(crate) fn slices(rows: RecordBatch, rows_max: usize) -> impl Iterator<Item = RecordBatch> {
+    let row_count = rows.num_rows();
+    (0..row_count).step_by(rows_max).map(move |at| rows.slice(at, rows_max.min(row_count - at)))
+}
+
+/// With any long texts copied out of the larger buffers that they lie in.
+pub(crate) fn compacted(column: &ArrayRef) -> ArrayRef {
+    match (column.as_string_view_opt(), column.as_binary_view_opt()) {
+        (Some(texts), _) => Arc::new(texts.gc()),
+        (_, Some(bytes)) => Arc::new(bytes.gc()),
+        _ => Arc::clone(column),
+    }
+}
+
+/// Each batch is a chance for other tasks to run, and for the statement to be cancelled.
+pub(crate) fn cooperating(input: Batches) -> Batches {
+    cooperative(RecordBatchStreamAdapter::new(Arc::new(Schema::empty()), input)).boxed()
+}
+
+/// Up to `reader_count` streams, each of which takes the next part when it is ready for one.
+pub(crate) fn shared_out(parts: Vec<Batches>, reader_count: usize) -> Vec<Batches> {
+    let reader_count = reader_count.min(parts.len()).max(1);
+    let parts = std::iter::repeat_n(Arc::new(Mutex::new(parts.into_iter())), reader_count);
+    let readers = parts.map(|parts| std::iter::from_fn(move || parts.lock().next()));
+    readers.map(|parts| stream::iter(parts).flatten().boxed()).collect()
+}
+
+/// The tasks end when this is dropped, or when one of them fails.
+pub(crate) fn in_parallel<T, F>(
+    tasks: impl Iterator<Item = F>,
+) -> BoxFuture<'static, Result<Vec<T>>>
+where
+    T: Send + 'static,
+    F: Future<Output = Result<T>> + Send + 'static,
+{
+    let mut tasks: Vec<F> = tasks.collect();
+    let all = async move {
+        if tasks.len() == 1 {
+            return Ok(vec![tasks.remove(0).await?]);
+        }
+        let joined = tasks.into_iter().map(|task| async {
+            let outcome = SpawnedTask::spawn(task).join_unwind().await;
+            outcome.map_err(|cause| DataFusionError::ExecutionJoin(Box::new(cause)))?
+        });
+        try_join_all(joined).await
+    };
+    all.boxed()
+}
+
+/// An operator's output: small batches are put together, and empty ones dropped.
 pub(crate) fn output_stream(
     input: Batches,
     schema: SchemaRef,
@@ -50,8 +101,7 @@ pub(crate) fn output_stream(
 ) -> SendableRecordBatchStream {
     let coalescer = BatchCoalescer::new(Arc::clone(&schema), batch_rows)
         .with_biggest_coalesce_batch_size(Some(batch_rows / LARGE_BATCH_DIVISOR));
-    let input = cooperative(RecordBatchStreamAdapter::new(Arc::clone(&schema), input));
-    let state = (Some(input.boxed()), coalescer, metrics.elapsed_compute().clone());
+    let state = (Some(cooperating(input)), coalescer, metrics.elapsed_compute().clone());
     let batches = stream::try_unfold(state, next_full_batch);
     let counted = batches.inspect_ok(move |batch| metrics.record_output(batch.num_rows()));
     Box::pin(RecordBatchStreamAdapter::new(schema, counted))

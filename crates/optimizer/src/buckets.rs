@@ -1,4 +1,4 @@
-//! Deals rows into buckets by the hash of their key, so that each bucket can be worked on alone.
+//! Deals rows into files by the hash of their key, so that each bucket can be worked on alone.
 
 use std::sync::Arc;
 
@@ -9,10 +9,10 @@ use datafusion::common::hash_utils::{RandomState, create_hashes};
 use datafusion::error::Result;
 use datafusion::execution::TaskContext;
 use datafusion::execution::disk_manager::RefCountedTempFile;
-use datafusion::execution::memory_pool::MemoryReservation;
 use datafusion::physical_plan::SpillManager;
 use datafusion::physical_plan::metrics::SpillMetrics;
 use futures::{StreamExt, stream};
+use nerite_types::Error;
 
 use crate::batches::{Batches, batch_of, for_rows_with_null};
 use crate::integers::scramble;
@@ -23,21 +23,17 @@ pub(crate) const DEALS_MAX: u32 = 4;
 /// Each bucket gathers this many rows before it stores them.
 const STORED_BATCH_ROWS: usize = 1024;
 
-pub(crate) enum Bucket {
-    InMemory(Vec<RecordBatch>, Arc<MemoryReservation>),
-    OnDisk(SpillManager, Option<RefCountedTempFile>),
+pub(crate) struct Bucket {
+    spills: SpillManager,
+    file: Option<RefCountedTempFile>,
 }
 
 impl Bucket {
-    pub(crate) fn read(self) -> Result<Batches> {
-        Ok(match self {
-            Self::InMemory(batches, reservation) => {
-                stream::iter(batches).map(Ok).inspect(move |_| _ = &reservation).boxed()
-            }
-            Self::OnDisk(spills, Some(file)) => {
-                spills.read_spill_as_stream_unbuffered(file, None)?.boxed()
-            }
-            Self::OnDisk(_, None) => stream::empty().boxed(),
+    /// The file lasts until the bucket and its readers are gone.
+    pub(crate) fn read(&self) -> Result<Batches> {
+        Ok(match &self.file {
+            Some(file) => self.spills.read_spill_as_stream_unbuffered(file.clone(), None)?.boxed(),
+            None => stream::empty().boxed(),
         })
     }
 }
@@ -46,46 +42,64 @@ impl Bucket {
 /// because DataFusion does not export the type of a spill file that is being written.
 type Store = Box<dyn FnMut(Option<RecordBatch>) -> Result<Option<Bucket>> + Send>;
 
+/// A bucket that is being written.
+pub(crate) struct BucketWriter {
+    gathered: BatchCoalescer,
+    store: Store,
+}
+
+impl BucketWriter {
+    pub(crate) fn new(
+        schema: SchemaRef,
+        context: &TaskContext,
+        metrics: &SpillMetrics,
+    ) -> Result<Self> {
+        let spills = SpillManager::new(context.runtime_env(), metrics.clone(), Arc::clone(&schema));
+        let mut file = spills.create_in_progress_file("spilling")?;
+        let store = move |batch| match batch {
+            Some(batch) => file.append_batch(&batch).map(|_| None),
+            None => Ok(Some(Bucket { spills: spills.clone(), file: file.finish()? })),
+        };
+        Ok(Self {
+            gathered: BatchCoalescer::new(schema, STORED_BATCH_ROWS),
+            store: Box::new(store),
+        })
+    }
+
+    pub(crate) fn push(&mut self, batch: RecordBatch) -> Result<()> {
+        self.gathered.push_batch(batch)?;
+        self.store_full_batches()
+    }
+
+    pub(crate) fn finish(mut self) -> Result<Bucket> {
+        self.gathered.finish_buffered_batch()?;
+        self.store_full_batches()?;
+        (self.store)(None)?.ok_or_else(|| Error::internal("a spill file did not close").into())
+    }
+
+    fn store_full_batches(&mut self) -> Result<()> {
+        while let Some(full) = self.gathered.next_completed_batch() {
+            (self.store)(Some(full))?;
+        }
+        Ok(())
+    }
+}
+
 pub(crate) struct Dealer {
     /// How many times these rows have been dealt before.
     deals: u32,
-    buckets: Vec<(BatchCoalescer, Store)>,
+    buckets: Vec<BucketWriter>,
 }
 
 impl Dealer {
-    pub(crate) fn to_disk(
+    pub(crate) fn new(
         schema: SchemaRef,
         deals: u32,
         context: &TaskContext,
         metrics: &SpillMetrics,
     ) -> Result<Self> {
-        let spills = SpillManager::new(context.runtime_env(), metrics.clone(), Arc::clone(&schema));
-        Self::new(&schema, deals, || {
-            let (spills, mut file) = (spills.clone(), spills.create_in_progress_file("spilling")?);
-            Ok(Box::new(move |batch| match batch {
-                Some(batch) => file.append_batch(&batch).map(|_| None),
-                None => Ok(Some(Bucket::OnDisk(spills.clone(), file.finish()?))),
-            }))
-        })
-    }
-
-    /// `reservation` pays for all the rows that will be dealt.
-    pub(crate) fn in_memory(
-        schema: SchemaRef,
-        deals: u32,
-        reservation: MemoryReservation,
-    ) -> Result<Self> {
-        let reservation = Arc::new(reservation);
-        Self::new(&schema, deals, || {
-            let (reservation, mut batches) = (Arc::clone(&reservation), Vec::new());
-            Ok(Box::new(move |batch| {
-                let is_last = batch.is_none();
-                batches.extend(batch);
-                let bucket =
-                    || Bucket::InMemory(std::mem::take(&mut batches), Arc::clone(&reservation));
-                Ok(is_last.then(bucket))
-            }))
-        })
+        let bucket = |_| BucketWriter::new(Arc::clone(&schema), context, metrics);
+        Ok(Self { deals, buckets: (0..1 << BUCKET_BITS).map(bucket).collect::<Result<_>>()? })
     }
 
     /// Unless `nulls_match`, rows with a NULL in their key are spread over all the buckets.
@@ -96,33 +110,17 @@ impl Dealer {
         nulls_match: bool,
     ) -> Result<()> {
         let rows = rows_by_bucket(keys, batch.num_rows(), self.deals, nulls_match)?;
-        for (rows, (gathered, store)) in rows.into_iter().zip(&mut self.buckets) {
+        for (rows, bucket) in rows.into_iter().zip(&mut self.buckets) {
             let rows = UInt32Array::from(rows);
             let columns = take_arrays(batch.columns(), &rows, None)?;
-            gathered.push_batch(batch_of(&gathered.schema(), columns, rows.len())?)?;
-            while let Some(full) = gathered.next_completed_batch() {
-                store(Some(full))?;
-            }
+            bucket.push(batch_of(&bucket.gathered.schema(), columns, rows.len())?)?;
         }
         Ok(())
     }
 
     /// Always the same number of buckets.
     pub(crate) fn finish(self) -> Result<Vec<Bucket>> {
-        let mut buckets = Vec::new();
-        for (mut gathered, mut store) in self.buckets {
-            gathered.finish_buffered_batch()?;
-            if let Some(rest) = gathered.next_completed_batch() {
-                store(Some(rest))?;
-            }
-            buckets.extend(store(None)?);
-        }
-        Ok(buckets)
-    }
-
-    fn new(schema: &SchemaRef, deals: u32, store: impl Fn() -> Result<Store>) -> Result<Self> {
-        let bucket = |_| Ok((BatchCoalescer::new(Arc::clone(schema), STORED_BATCH_ROWS), store()?));
-        Ok(Self { deals, buckets: (0..1 << BUCKET_BITS).map(bucket).collect::<Result<_>>()? })
+        self.buckets.into_iter().map(BucketWriter::finish).collect()
     }
 }
 

@@ -80,6 +80,9 @@ impl Span {
 }
 
 /// Spreads a code over all 64 bits. The high ones are the best mixed.
+///
+/// A table that probes its next slots needs two rounds. After one, keys with regular gaps, such as
+/// the first 8 of every 32, fall in long crowded stretches.
 #[inline]
 pub(crate) fn scramble(code: u64) -> u64 {
     const GOLDEN_RATIO: u64 = 0x9E37_79B9_7F4A_7C15;

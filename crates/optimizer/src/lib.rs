@@ -31,6 +31,8 @@ mod single_row;
 mod stages;
 #[cfg(test)]
 mod testing;
+mod vectors;
+mod window;
 
 pub use batches::row_bytes;
 pub use compile::compile;

@@ -8,18 +8,26 @@ pub enum Optimization {
     JoinOperator,
     JoinKeyFilters,
     GroupOperator,
+    EarlyGrouping,
+    DistinctGrouping,
     FilterOperator,
+    WindowOperator,
+    RankPruning,
     CteNarrowing,
     QuickPlanning,
     PythonGathering,
 }
 
-const NAMES: [(&str, Optimization); 8] = [
+const NAMES: [(&str, Optimization); 12] = [
     ("join_order", Optimization::JoinOrder),
     ("join_operator", Optimization::JoinOperator),
     ("join_key_filters", Optimization::JoinKeyFilters),
     ("group_operator", Optimization::GroupOperator),
+    ("early_grouping", Optimization::EarlyGrouping),
+    ("distinct_grouping", Optimization::DistinctGrouping),
     ("filter_operator", Optimization::FilterOperator),
+    ("window_operator", Optimization::WindowOperator),
+    ("rank_pruning", Optimization::RankPruning),
     ("cte_narrowing", Optimization::CteNarrowing),
     ("quick_planning", Optimization::QuickPlanning),
     ("python_gathering", Optimization::PythonGathering),

@@ -120,8 +120,12 @@ impl Planner {
         // Its own, so that the names that rules invent depend on no other statement.
         let settings =
             OptimizerContext::new_with_config_options(Arc::clone(state.config_options()));
-        let repeated = Optimizer::with_rules(rules::repeated(is_cancelled));
-        let (main, definitions) = detach(plan, &analyze)?;
+        let repeated = Optimizer::with_rules(rules::repeated(on, is_cancelled));
+        let (main, definitions) =
+            detach(plan, &|plan| match on.has(Optimization::QuickPlanning) {
+                true => analyze(rules::narrow_scans(plan)?),
+                false => analyze(plan),
+            })?;
         let main = repeated.optimize(main, &settings, |_, _| {})?;
         let (mut readers, mut settled) = (readers_in(&main)?, Vec::new());
         // From the outside in, so that all of a plan's readers are known before it.

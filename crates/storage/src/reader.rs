@@ -97,6 +97,10 @@ impl SegmentReader {
         })
     }
 
+    pub(crate) fn cached_footer(&self, segment: &Segment) -> Option<ArrowReaderMetadata> {
+        self.footers.get(&segment.id)
+    }
+
     /// Blocks, unless it is cached.
     pub(crate) fn footer(&self, segment: &Segment) -> Result<ArrowReaderMetadata> {
         self.footers.get_or_insert_with(&segment.id, || {

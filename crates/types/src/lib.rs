@@ -14,6 +14,7 @@ mod share;
 mod sql_type;
 pub mod text;
 mod time_zone;
+mod wanted_keys;
 
 pub use agg_state::StateFunction;
 pub use calendar::{MICROS_PER_DAY, VALID_DAYS};
@@ -24,3 +25,4 @@ pub use profile::OperatorProfile;
 pub use share::Share;
 pub use sql_type::{SqlType, StructField};
 pub use time_zone::TimeZone;
+pub use wanted_keys::{KeySet, WantedKeys};

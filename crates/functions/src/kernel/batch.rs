@@ -11,7 +11,7 @@ use arrow::datatypes::DataType;
 use datafusion::logical_expr::ColumnarValue;
 use nerite_types::{Error, ErrorKind, Result};
 
-use super::{Input, Output};
+use super::{Input, Output, check_memory};
 
 pub(crate) const TEXT_VALUE_BYTES_MAX: usize = 64 << 20;
 const TEXT_BATCH_BYTES_MAX: usize = 1 << 30;
@@ -208,7 +208,7 @@ impl TextOut {
     fn check_room(&self, more_bytes: usize) -> Result<()> {
         let bytes = self.text.len().saturating_add(more_bytes);
         if bytes <= TEXT_VALUE_BYTES_MAX && self.batch_bytes + bytes <= TEXT_BATCH_BYTES_MAX {
-            return Ok(());
+            return check_memory(self.batch_bytes + bytes);
         }
         let (value_mib, batch_mib) = (TEXT_VALUE_BYTES_MAX >> 20, TEXT_BATCH_BYTES_MAX >> 20);
         let message = format!(

@@ -4,6 +4,7 @@
 //! Equality rests on that, and so does DataFusion, which tells columns apart by their display
 //! names. Whatever a body captures must therefore be in the name, or follow from the types.
 
+mod allowance;
 mod batch;
 mod lazy_coalesce;
 mod once;
@@ -22,6 +23,9 @@ use datafusion::logical_expr::{
 };
 use nerite_types::{Result, SqlType};
 
+use self::allowance::Allowance;
+pub(crate) use self::allowance::check_memory;
+pub use self::allowance::limit_function_memory;
 pub(crate) use self::batch::{Batch, TEXT_VALUE_BYTES_MAX, TextOut};
 pub(crate) use self::lazy_coalesce::lazy_coalesce;
 pub(crate) use self::once::{batch_of, evaluate_once, is_copyable, kept_apart, opaque};
@@ -128,6 +132,7 @@ impl Function {
             return Ok(ColumnarValue::Array(arrow::array::new_empty_array(&self.identity.result)));
         }
         let rows = if is_constant { 1 } else { rows };
+        let _allowance = Allowance::open();
         let values = (self.body)(&Batch::new(arguments, rows, self.identity.result.clone())?)?;
         Ok(if is_constant {
             ColumnarValue::Scalar(ScalarValue::try_from_array(&values, 0)?)

@@ -20,7 +20,7 @@ use nerite_types::{Error, ErrorKind, Result, SqlType};
 use super::Parameter::{Bytes, Integer, Text};
 use super::{Call, Scalar};
 use crate::coerce::{implicit, is_number};
-use crate::kernel::{Batch, Kernel};
+use crate::kernel::{Batch, Kernel, check_memory};
 use crate::{Typed, scalar};
 
 pub(super) const BYTES: SqlType = SqlType::Varbinary { length: SqlType::VARBINARY_LENGTH_MAX };
@@ -114,6 +114,7 @@ pub(super) fn each_bytes<T: AsRef<[u8]>>(
             let message = "a function's bytes are over the limit of 1 GiB for one batch of rows";
             return Err(Error::new(ErrorKind::Limit, message));
         }
+        check_memory(batch_bytes)?;
         builder.append_option(value);
     }
     Ok(Arc::new(builder.finish()))

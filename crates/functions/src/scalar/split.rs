@@ -12,7 +12,7 @@ use super::string::to_count;
 use super::{Call, Scalar};
 use crate::Typed;
 use crate::coerce::implicit;
-use crate::kernel::{Batch, Kernel};
+use crate::kernel::{Batch, Kernel, check_memory};
 use crate::registry::MANY;
 
 const STRING: SqlType = SqlType::String;
@@ -131,6 +131,7 @@ impl ListOut {
                     "the pieces of text are over the limit of 1 GiB for one batch of rows";
                 return Err(Error::new(ErrorKind::Limit, message));
             }
+            check_memory(self.batch_bytes)?;
             self.lists.values().append_value(piece);
         }
         Ok(())

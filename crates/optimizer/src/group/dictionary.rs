@@ -110,7 +110,7 @@ impl Dictionary {
     #[inline(always)]
     fn number_of_short(&mut self, view: u128, array: &StringViewArray, row: usize) -> u32 {
         let is_equal = |number: usize| self.views[number] == view;
-        let (number, is_new) = self.slots.find_or_add(view_hash(view), is_equal);
+        let (number, is_new) = self.slots.find_or_add(scramble(view_hash(view)), is_equal);
         if is_new {
             self.push(view, array.value(row));
         }
@@ -119,7 +119,8 @@ impl Dictionary {
 
     fn number_by_view(&mut self, view: u128, array: &StringViewArray, row: usize) -> u32 {
         let (halves, KnownViews { slots, entries, .. }) = (halves(view), &mut self.known);
-        let (at, is_new) = slots.find_or_add(view_hash(view), |at| entries[at].0 == halves);
+        let (at, is_new) =
+            slots.find_or_add(scramble(view_hash(view)), |at| entries[at].0 == halves);
         if is_new {
             let number = self.number_of_long(view, array.value(row));
             self.known.entries.push((halves, number));

@@ -8,7 +8,6 @@ use datafusion::error::Result;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::logical_expr::Volatility;
 use datafusion::physical_expr::aggregate::AggregateFunctionExpr;
-use datafusion::physical_expr::expressions::Column;
 use datafusion::physical_expr::{EquivalenceProperties, PhysicalExprRef};
 use datafusion::physical_plan::aggregates::{
     AggregateExec, AggregateMode, AggregateOutputMode, PhysicalGroupBy,
@@ -26,18 +25,19 @@ use futures::{StreamExt, TryFutureExt, stream};
 use parking_lot::Mutex;
 
 use super::packing::packed_bytes;
-use super::run::{Part, group};
-use super::{Call, Form, Job, Spec};
-use crate::batches::output_stream;
+use super::roll_up::roll_up;
+use super::run::group;
+use super::{Call, Form, Job, Spec, by_leading_columns};
+use crate::batches::{Batches, output_stream};
 use crate::once::Once;
 
 type Plan = Arc<dyn ExecutionPlan>;
 
 #[derive(Debug)]
 pub(crate) struct GroupExec {
-    spec: Arc<Spec>,
-    input: Plan,
-    parts: Once<Arc<Mutex<std::vec::IntoIter<Part>>>>,
+    pub(super) spec: Arc<Spec>,
+    pub(super) input: Plan,
+    parts: Once<Arc<Mutex<std::vec::IntoIter<Batches>>>>,
     properties: Arc<PlanProperties>,
     metrics: ExecutionPlanMetricsSet,
 }
@@ -110,7 +110,7 @@ impl GroupExec {
         self.spec.group_by.is_single().then_some(key)
     }
 
-    /// Groups by all the keys, and then merges those groups once for each set.
+    /// Groups by all the keys, and then works out the sets from those groups.
     fn rolled_up(spec: Spec, input: Plan, of_no_rows: Plan) -> Self {
         let (sets, keys) = (&spec.group_by, spec.group_by.expr());
         let mut fields = spec.state_schema.fields().to_vec();
@@ -123,16 +123,14 @@ impl GroupExec {
             schema,
             ..spec.clone()
         };
-        let columns = keys.iter().enumerate().map(|(index, (_, name))| {
-            (Arc::new(Column::new(name, index)) as PhysicalExprRef, name.clone())
-        });
+        let columns = by_leading_columns(keys.iter().map(|(_, name)| name)).expr().to_vec();
         let (nulls, groups) = (sets.null_expr().to_vec(), sets.groups().to_vec());
-        let group_by = PhysicalGroupBy::new(columns.collect(), nulls, groups, true);
+        let group_by = PhysicalGroupBy::new(columns, nulls, groups, true);
         let spec = Spec { group_by, input: Form::States, of_no_rows: Some(of_no_rows), ..spec };
         Self::new(Arc::new(spec), Arc::new(Self::new(Arc::new(finest), input)))
     }
 
-    fn new(spec: Arc<Spec>, input: Plan) -> Self {
+    pub(super) fn new(spec: Arc<Spec>, input: Plan) -> Self {
         let properties = PlanProperties::new(
             EquivalenceProperties::new(Arc::clone(&spec.schema)),
             Partitioning::UnknownPartitioning(input.output_partitioning().partition_count()),
@@ -149,8 +147,19 @@ impl GroupExec {
     }
 }
 
+/// The result, in parts that any partition may take.
+async fn parts(job: Job, input: Plan) -> Result<Vec<Batches>> {
+    let partitions = 0..input.output_partitioning().partition_count();
+    let inputs = partitions.map(|at| Ok(input.execute(at, Arc::clone(&job.context))?.boxed()));
+    let inputs = inputs.collect::<Result<_>>()?;
+    match job.spec.group_by.has_grouping_set() {
+        true => roll_up(&job, inputs).await,
+        false => group(&job, inputs).await,
+    }
+}
+
 /// Users' aggregates, the volatile ones, stay with the operator that they are tuned for.
-fn is_columnar(function: &AggregateFunctionExpr) -> bool {
+pub(crate) fn is_columnar(function: &AggregateFunctionExpr) -> bool {
     function.groups_accumulator_supported()
         && function.order_bys().is_empty()
         && function.fun().signature().volatility != Volatility::Volatile
@@ -158,14 +167,7 @@ fn is_columnar(function: &AggregateFunctionExpr) -> bool {
 
 impl DisplayAs for GroupExec {
     fn fmt_as(&self, _: DisplayFormatType, out: &mut fmt::Formatter) -> fmt::Result {
-        let group_by = &self.spec.group_by;
-        let keys: Vec<_> = group_by.expr().iter().map(|(key, _)| key.to_string()).collect();
-        let calls: Vec<_> = self.spec.calls.iter().map(|call| call.function.name()).collect();
-        write!(out, "{}: by=[{}], calls=[{}]", self.name(), keys.join(", "), calls.join(", "))?;
-        match group_by.has_grouping_set() {
-            true => write!(out, ", sets={}", group_by.groups().len()),
-            false => Ok(()),
-        }
+        write!(out, "{}: {}", self.name(), self.spec)
     }
 }
 
@@ -204,12 +206,11 @@ impl ExecutionPlan for GroupExec {
             spills: SpillMetrics::new(&self.metrics, partition),
         };
         let parts = self.parts.result(self.properties.partitioning.partition_count(), || {
-            let parts = group(job.clone(), Arc::clone(&self.input));
+            let parts = parts(job, Arc::clone(&self.input));
             parts.map_ok(|parts| Arc::new(Mutex::new(parts.into_iter())))
         });
         let rows = parts.map_ok(|parts| {
-            let taken = stream::iter(std::iter::from_fn(move || parts.lock().next()));
-            taken.flat_map(move |part| part.into_rows(job.clone()))
+            stream::iter(std::iter::from_fn(move || parts.lock().next())).flatten()
         });
         Ok(output_stream(rows.try_flatten_stream().boxed(), self.schema(), batch_rows, baseline))
     }

@@ -5,23 +5,24 @@ use arrow::datatypes::FieldRef;
 use datafusion::error::Result;
 
 use super::packing::Packing;
-use super::runs::Runs;
+use super::runs::RunFinder;
 use super::slots::Slots;
 use crate::integers::scramble;
 
 /// A key that is one number is looked up by position while one in this many positions is used.
 const POSITIONS_PER_KEY_MAX: u64 = 32;
 const WARMED_ROWS: usize = 256;
-/// After a batch with no runs, so many are not searched for any.
-const RESTED_BATCHES: u32 = 15;
+const CACHED_BYTES_MAX: usize = 2 << 20;
+const LOOKUPS_PER_KEY_MAX: usize = 3;
 
-pub(super) struct Keys {
+pub(crate) struct Keys {
     packing: Packing,
     /// The packed key of each group in turn.
     groups: Vec<u64>,
     lookup: Lookup,
     batch: Vec<u64>,
-    batches_to_rest: u32,
+    runs: RunFinder,
+    lookup_count: usize,
 }
 
 enum Lookup {
@@ -34,35 +35,44 @@ enum Lookup {
 }
 
 impl Keys {
-    pub(super) fn new(fields: &[FieldRef]) -> Result<Self> {
+    pub(crate) fn new(fields: &[FieldRef]) -> Result<Self> {
         let packing = Packing::new(fields)?;
         let lookup = match packing.is_one_number() {
             true => Lookup::ByPosition { least: 0, entries: vec![0] },
             false => Lookup::ByHash(Slots::new()),
         };
-        Ok(Self { packing, groups: Vec::new(), lookup, batch: Vec::new(), batches_to_rest: 0 })
+        let (groups, batch, runs) = Default::default();
+        Ok(Self { packing, groups, lookup, batch, runs, lookup_count: 0 })
     }
 
-    pub(super) fn count(&self) -> usize {
+    pub(crate) fn count(&self) -> usize {
         self.groups.len() / self.packing.stride
     }
 
     /// Fills `numbers` with the group of each row.
-    pub(super) fn number(&mut self, keys: &[ArrayRef], numbers: &mut Vec<usize>) -> Result<()> {
-        let Some(runs) = self.runs_in(keys) else { return self.number_each(keys, numbers) };
-        self.number_each(&runs.keys(keys)?, numbers)?;
-        *numbers = runs.spread(numbers);
+    pub(crate) fn number(&mut self, keys: &[ArrayRef], numbers: &mut Vec<usize>) -> Result<()> {
+        let runs = if self.packing.has_text() { self.runs.find(keys) } else { None };
+        match &runs {
+            Some(runs) => self.number_each(&runs.keys(keys)?, numbers)?,
+            None => self.number_each(keys, numbers)?,
+        }
+        self.lookup_count += numbers.len();
+        if let Some(runs) = runs {
+            *numbers = runs.spread(|run| numbers[run]);
+        }
         Ok(())
     }
 
-    fn runs_in(&mut self, keys: &[ArrayRef]) -> Option<Runs> {
-        if self.batches_to_rest > 0 || !self.packing.has_text() {
-            self.batches_to_rest = self.batches_to_rest.saturating_sub(1);
-            return None;
-        }
-        let runs = Runs::of(keys);
-        self.batches_to_rest = if runs.is_some() { 0 } else { RESTED_BATCHES };
-        runs
+    /// Then a lookup stays cheap, however many keys there are.
+    pub(super) fn are_found_by_position(&self) -> bool {
+        matches!(self.lookup, Lookup::ByPosition { .. }) && !self.packing.has_text()
+    }
+
+    /// Whether they have outgrown the processor's cache, and many lookups find a new one.
+    pub(super) fn are_often_new(&self) -> bool {
+        self.bytes() > CACHED_BYTES_MAX
+            && self.count() * LOOKUPS_PER_KEY_MAX > self.lookup_count
+            && !self.are_found_by_position()
     }
 
     fn number_each(&mut self, keys: &[ArrayRef], numbers: &mut Vec<usize>) -> Result<()> {
@@ -98,7 +108,7 @@ impl Keys {
         self.packing.unpack(&self.groups)
     }
 
-    pub(super) fn bytes(&self) -> usize {
+    pub(crate) fn bytes(&self) -> usize {
         let lookup_bytes = match &self.lookup {
             Lookup::ByPosition { entries, .. } => entries.capacity() * size_of::<u32>(),
             Lookup::ByHash(slots) => slots.bytes(),
@@ -146,7 +156,7 @@ fn number_in(key: &[u64]) -> Option<u64> {
 
 #[inline]
 fn hash(key: &[u64]) -> u64 {
-    key.iter().fold(0, |hash, word| scramble(hash ^ word))
+    scramble(key.iter().fold(0, |hash, word| scramble(hash ^ word)))
 }
 
 #[inline(always)]

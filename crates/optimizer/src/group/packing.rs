@@ -28,7 +28,7 @@ struct PackedColumn {
 }
 
 /// `None` for a type that cannot be packed.
-pub(super) fn packed_bytes(ty: &DataType) -> Option<usize> {
+pub(crate) fn packed_bytes(ty: &DataType) -> Option<usize> {
     match ty {
         DataType::Utf8View => Some(size_of::<u32>()),
         _ => ty.primitive_width().filter(|bytes| *bytes <= size_of::<u128>()),
@@ -142,6 +142,22 @@ pub(super) fn values<T: ArrowNativeType>(array: &ArrayRef) -> ScalarBuffer<T> {
     let data = array.to_data();
     ScalarBuffer::new(data.buffers()[0].clone(), data.offset(), data.len())
 }
+
+/// Compiles `$body` once for each width, with `$bits` the values or the views of a packable key.
+macro_rules! with_bits {
+    ($key:expr, $bits:ident => $body:expr) => {
+        with_bits!($key, $bits => $body, 1 => u8, 2 => u16, 4 => u32, 8 => u64, _ => u128)
+    };
+    ($key:expr, $bits:ident => $body:expr, $($bytes:pat => $word:ty),*) => {
+        match $key.data_type().primitive_width().unwrap_or_default() {
+            $($bytes => {
+                let $bits = values::<$word>($key);
+                $body
+            })*
+        }
+    };
+}
+pub(super) use with_bits;
 
 /// One column's place in the words of a batch.
 struct Rows<'a> {

@@ -2,24 +2,23 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, RecordBatch};
-use datafusion::common::cast::as_boolean_array;
+use arrow::array::RecordBatch;
 use datafusion::error::{DataFusionError, Result};
-use datafusion::execution::memory_pool::{MemoryConsumer, MemoryReservation};
-use datafusion::logical_expr::{EmitTo, GroupsAccumulator};
+use datafusion::execution::memory_pool::MemoryReservation;
 use datafusion::physical_plan::aggregates::evaluate_group_by;
 
+use super::accumulators::Accumulators;
 use super::keys::Keys;
 use super::{Form, Job, Spec};
-use crate::batches::{batch_of, evaluate_all, row_bytes};
+use crate::batches::{batch_of, row_bytes};
 
 /// Groups are numbered in 32 bits, and so are the slots of their hash table.
 const GROUPS_MAX: usize = 1 << 30;
 
 pub(super) struct Table {
     spec: Arc<Spec>,
-    keys: Keys,
-    accumulators: Vec<Box<dyn GroupsAccumulator>>,
+    pub(super) keys: Keys,
+    accumulators: Accumulators,
     numbers: Vec<usize>,
     reservation: MemoryReservation,
 }
@@ -27,13 +26,11 @@ pub(super) struct Table {
 impl Table {
     pub(super) fn new(job: &Job) -> Result<Self> {
         let spec = Arc::clone(&job.spec);
-        let accumulators = spec.calls.iter().map(|call| call.function.create_groups_accumulator());
-        let consumer = MemoryConsumer::new("GroupExec").with_can_spill(true);
         Ok(Self {
             keys: Keys::new(&spec.state_schema.fields()[..spec.key_count()])?,
-            accumulators: accumulators.collect::<Result<_>>()?,
+            accumulators: Accumulators::new(&spec)?,
             numbers: Vec::new(),
-            reservation: consumer.register(job.context.memory_pool()),
+            reservation: job.reservation(),
             spec,
         })
     }
@@ -44,19 +41,9 @@ impl Table {
 
     /// A batch of the operator's input.
     pub(super) fn add_input(&mut self, batch: &RecordBatch) -> Result<()> {
-        let spec = Arc::clone(&self.spec);
-        for keys in evaluate_group_by(&spec.group_by, batch)? {
-            if spec.input == Form::States {
-                self.merge(&keys, &batch.columns()[spec.group_by.expr().len()..])?;
-                continue;
-            }
+        for keys in evaluate_group_by(&self.spec.group_by, batch)? {
             self.keys.number(&keys, &mut self.numbers)?;
-            for (accumulator, call) in self.accumulators.iter_mut().zip(&spec.calls) {
-                let arguments = evaluate_all(&call.arguments, batch)?;
-                let filter = evaluate_all(call.filter.as_slice(), batch)?;
-                let filter = filter.first().map(|filter| as_boolean_array(filter)).transpose()?;
-                accumulator.update_batch(&arguments, &self.numbers, filter, self.keys.count())?;
-            }
+            self.accumulators.add_input(batch, &self.numbers, self.keys.count())?;
         }
         Ok(())
     }
@@ -64,7 +51,8 @@ impl Table {
     /// A batch of another table's states.
     pub(super) fn add_states(&mut self, batch: &RecordBatch) -> Result<()> {
         let (keys, states) = batch.columns().split_at(self.spec.key_count());
-        self.merge(keys, states)
+        self.keys.number(keys, &mut self.numbers)?;
+        self.accumulators.add_states(states, &self.numbers, self.keys.count())
     }
 
     /// Fails if the table has grown too large to keep.
@@ -72,8 +60,7 @@ impl Table {
         if self.group_count() > GROUPS_MAX {
             return Err(DataFusionError::ResourcesExhausted("too many groups".into()));
         }
-        let state_bytes: usize = self.accumulators.iter().map(|it| it.size()).sum();
-        self.reservation.try_resize(self.keys.bytes() + state_bytes)
+        self.reservation.try_resize(self.keys.bytes() + self.accumulators.bytes())
     }
 
     /// A row for each group, and what pays for them.
@@ -85,24 +72,9 @@ impl Table {
             return Ok((RecordBatch::new_empty(Arc::clone(schema)), reservation));
         }
         let mut columns = keys.into_columns()?;
-        for mut accumulator in accumulators {
-            match form {
-                Form::States => columns.extend(accumulator.state(EmitTo::All)?),
-                Form::Values => columns.push(accumulator.evaluate(EmitTo::All)?),
-            }
-        }
+        columns.extend(accumulators.finish(form)?);
         let rows = batch_of(schema, columns, row_count)?;
         reservation.resize(row_bytes(&rows)?);
         Ok((rows, reservation))
-    }
-
-    fn merge(&mut self, keys: &[ArrayRef], mut states: &[ArrayRef]) -> Result<()> {
-        self.keys.number(keys, &mut self.numbers)?;
-        for (accumulator, call) in self.accumulators.iter_mut().zip(&self.spec.calls) {
-            let (own, rest) = states.split_at(call.state_count);
-            accumulator.merge_batch(own, &self.numbers, None, self.keys.count())?;
-            states = rest;
-        }
-        Ok(())
     }
 }

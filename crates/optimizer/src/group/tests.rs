@@ -1,5 +1,7 @@
-use datafusion::functions_aggregate::expr_fn::{avg, count, max, min};
-use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, col, cube, lit};
+use datafusion::functions_aggregate::expr_fn::{avg, count, count_distinct, max, min, sum};
+use datafusion::logical_expr::{
+    Expr, JoinType, LogicalPlan, LogicalPlanBuilder, col, cube, grouping_set, lit,
+};
 
 use crate::build;
 use crate::testing::{AMPLE_BYTES, KEYS, assert_agrees, has_spilled, table};
@@ -40,7 +42,7 @@ async fn grouping_sets_are_rolled_up_even_from_no_rows() {
 }
 
 #[tokio::test]
-async fn many_large_tables_are_merged_bucket_by_bucket() {
+async fn many_large_tables_are_merged_pile_by_pile() {
     let plan = build::aggregate(table("t", 110_000, 9), vec![col("row")], vec![count(col("int"))]);
     assert!(!has_spilled(&assert_agrees(&plan.unwrap(), AMPLE_BYTES).await, "GroupExec"));
 }
@@ -62,5 +64,62 @@ async fn runs_of_equal_keys_group_as_in_datafusion() {
         let (keys, calls) = (vec![col("text"), col(key)], vec![max(col("row"))]);
         let plan = build::aggregate(rows.unwrap().build().unwrap(), keys, calls).unwrap();
         assert!(assert_agrees(&plan, AMPLE_BYTES).await.contains("GroupExec"));
+    }
+}
+
+#[tokio::test]
+async fn rows_that_are_piled_group_as_in_datafusion_even_if_memory_then_runs_short() {
+    let keys = KEYS.map(col).to_vec();
+    let plan = build::aggregate(table("t", 100_000, 30_000), keys, vec![max(col("row"))]).unwrap();
+    for memory_bytes in [AMPLE_BYTES, 50 << 20] {
+        assert!(assert_agrees(&plan, memory_bytes).await.contains("GroupExec"));
+    }
+}
+
+#[tokio::test]
+async fn grouping_sets_of_any_shape_agree_with_datafusion_in_any_memory() {
+    let sets =
+        [&["int", "text"][..], &["text"], &[], &["int", "text"], &["tiny", "int"], &[], &["int"]];
+    let sets = sets.map(|keys| keys.iter().map(|key| col(*key)).collect()).to_vec();
+    let plan = grouped(9000, 4000, vec![grouping_set(sets)]);
+    for memory_bytes in [AMPLE_BYTES, 2_000_000, 300_000] {
+        assert!(assert_agrees(&plan, memory_bytes).await.contains("sets=7"));
+    }
+}
+
+#[tokio::test]
+async fn a_join_that_only_adds_texts_is_given_groups() {
+    let calls = vec![count(col("r.text")), sum(col("r.double")), max(col("r.row"))];
+    let cases = [
+        (vec![col("l.text"), col("r.tiny"), col("r.int")], calls.clone(), true),
+        (vec![col("l.text")], vec![], true),
+        (vec![col("l.row")], calls.clone(), false),
+        (vec![col("l.text"), col("r.text")], calls, false),
+        (vec![col("l.text")], vec![max(col("l.row"))], false),
+        // It could overflow on rows that match nothing.
+        (vec![col("l.text")], vec![sum(col("r.row"))], false),
+    ];
+    for (keys, calls, is_early) in cases {
+        let on = vec![col("l.int").eq(col("r.int"))];
+        let join = build::join(table("l", 90, 60), table("r", 4000, 80), JoinType::Inner, on);
+        let plan = build::aggregate(join.unwrap(), keys, calls).unwrap();
+        for memory_bytes in [AMPLE_BYTES, 60_000] {
+            let operators = assert_agrees(&plan, memory_bytes).await;
+            assert_eq!(operators.contains("EarlyGroupExec"), is_early, "{operators}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn distinct_values_of_every_type_are_counted_by_grouping() {
+    for (key, row_count) in KEYS.map(|key| (key, 2000)).into_iter().chain([("int", 0)]) {
+        for keys in [vec![], vec![(col("row") % lit(3i64)).alias("key")]] {
+            let (calls, groups) = (vec![count_distinct(col(key)).alias("n")], keys.len() + 1);
+            let plan = build::aggregate(table("t", row_count, 50), keys, calls).unwrap();
+            assert_eq!(
+                assert_agrees(&plan, AMPLE_BYTES).await.matches("GroupExec").count(),
+                groups
+            );
+        }
     }
 }

@@ -7,6 +7,7 @@ use datafusion::common::NullEquality;
 use datafusion::error::Result;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_expr::EquivalenceProperties;
+use datafusion::physical_expr::expressions::Column;
 use datafusion::physical_plan::execution_plan::{Boundedness, EmissionType, SchedulingType};
 use datafusion::physical_plan::joins::HashJoinExec;
 use datafusion::physical_plan::joins::utils::build_join_schema;
@@ -77,6 +78,17 @@ impl JoinExec {
     /// `probe` reads the slots.
     pub(crate) fn with_key_filters(&self, probe: Plan, slots: Vec<(usize, KeyFilterSlot)>) -> Self {
         Self::new(Spec::clone(&self.spec), Arc::clone(&self.build), probe, slots)
+    }
+
+    /// The same inner join with another probe side, whose first columns are the keys. It gives every column.
+    pub(crate) fn probed_by_leading_columns(&self, probe: Plan) -> Self {
+        let fields = probe.schema().fields().clone();
+        let keys = fields.iter().take(self.spec.probe_keys.len()).enumerate();
+        let probe_keys = keys.map(|(at, key)| Arc::new(Column::new(key.name(), at)) as _).collect();
+        let (schema, output) =
+            build_join_schema(&self.build.schema(), &probe.schema(), &self.spec.kind);
+        let spec = Spec { probe_keys, output, schema: Arc::new(schema), ..Spec::clone(&self.spec) };
+        Self::new(spec, Arc::clone(&self.build), probe, Vec::new())
     }
 
     fn new(spec: Spec, build: Plan, probe: Plan, key_filters: Vec<(usize, KeyFilterSlot)>) -> Self {

@@ -11,6 +11,7 @@ use datafusion::error::Result;
 
 use super::codes::{Coder, NO_MATCH};
 use crate::integers::scramble;
+use crate::vectors::with_best_instructions;
 
 /// No index, with what building it takes, needs more, apart from a bitmap of the size below.
 pub(super) const INDEX_BYTES_PER_ROW_MAX: usize = 88;
@@ -80,11 +81,20 @@ impl KeyIndex {
 
     pub(super) fn find(&self, keys: &[ArrayRef], row_count: usize) -> Result<Hits> {
         let codes = self.coder.codes(keys, row_count)?;
+        with_best_instructions(
+            #[inline(always)]
+            || self.find_codes(keys, &codes),
+        )
+    }
+
+    #[inline(always)]
+    fn find_codes(&self, keys: &[ArrayRef], codes: &[u64]) -> Result<Hits> {
+        let row_count = codes.len();
         // The first two are written without a branch, which would be taken at random.
         match &self.groups {
             Groups::Direct(by_code) => {
                 let (mut rows, mut groups, mut count) = (vec![0; row_count], vec![0; row_count], 0);
-                for (row, code) in (0..).zip(&codes) {
+                for (row, code) in (0..).zip(codes) {
                     let group = by_code[(*code as usize).min(by_code.len() - 1)];
                     (rows[count], groups[count]) = (row, group);
                     count += usize::from(group != NO_GROUP);
@@ -95,14 +105,17 @@ impl KeyIndex {
             }
             Groups::Bitmap { bits, groups_before } => {
                 let (mut rows, mut count) = (vec![0; row_count], 0);
-                for (row, code) in (0..).zip(&codes) {
+                for (row, code) in (0..).zip(codes) {
                     let word = bits[((code / 64) as usize).min(bits.len() - 1)];
                     rows[count] = row;
                     count += (word >> (code % 64) & 1) as usize;
                 }
                 rows.truncate(count);
-                let groups = rows.iter().map(|row| rank(bits, groups_before, codes[*row as usize]));
-                Ok(Hits { groups: groups.collect(), rows })
+                let mut groups = rows.clone();
+                for row in &mut groups {
+                    *row = rank(bits, groups_before, codes[*row as usize]);
+                }
+                Ok(Hits { rows, groups })
             }
             Groups::Hashed { slots, keys: stored } => {
                 let comparers = comparers(stored, keys)?;
@@ -238,7 +251,7 @@ fn warm(slots: &[Slot], codes: &[u64]) {
 
 #[inline]
 fn first_slot(slots: &[Slot], code: u64) -> usize {
-    (scramble(code) >> (64 - slots.len().trailing_zeros())) as usize
+    (scramble(scramble(code)) >> (64 - slots.len().trailing_zeros())) as usize
 }
 
 /// The slot that holds the key of `row`, or else the empty one that would.

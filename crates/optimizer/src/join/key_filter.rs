@@ -1,14 +1,17 @@
 //! The values of one key column of a join's build side, for dropping rows of the probe side early.
 
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use arrow::array::Array;
 use arrow::buffer::BooleanBuffer;
 use datafusion::execution::memory_pool::MemoryReservation;
+use nerite_types::KeySet;
 use parking_lot::Mutex;
 
 use super::index::suits_bitmap;
 use crate::integers::{Integers, Span, scramble, with_integers};
+use crate::vectors::mask_of;
 
 /// One value in sixteen to thirty-two then passes by mistake.
 const HASHED_BITS_PER_ROW: usize = 16;
@@ -58,32 +61,67 @@ impl KeyFilter {
     /// A flag for each row: whether it may match.
     pub(crate) fn mask(&self, keys: &dyn Array) -> BooleanBuffer {
         let Some(integers) = Integers::of(keys) else { return BooleanBuffer::new_set(keys.len()) };
+        let (span, bits, last) = (self.span, &self.bits[..], self.bits.len() - 1);
+        let has_bit = move |bit: u64| bits[((bit / 64) as usize).min(last)] >> (bit % 64) & 1 != 0;
         let mask = with_integers!(integers, values => match self.hash_shift {
-            None => mask_of(values, |value| self.has_bit(self.span.offset(value))),
-            Some(shift) => mask_of(values, |value| self.has_hash(self.span.offset(value), shift)),
+            None => mask_of(values, move |value| has_bit(span.offset(value))),
+            Some(shift) => mask_of(values, move |value| {
+                let offset = span.offset(value);
+                (offset <= span.width) & has_bit(scramble(offset) >> shift)
+            }),
         });
         match keys.nulls() {
             Some(nulls) => &mask & nulls.inner(),
             None => mask,
         }
     }
+}
 
-    #[inline]
-    fn has_bit(&self, bit: u64) -> bool {
-        self.bits[((bit / 64) as usize).min(self.bits.len() - 1)] >> (bit % 64) & 1 != 0
-    }
-
-    #[inline]
-    fn has_hash(&self, offset: u64, shift: u32) -> bool {
-        (offset <= self.span.width) & self.has_bit(scramble(offset) >> shift)
+impl KeySet for KeyFilter {
+    fn may_have_any(&self, range: RangeInclusive<i64>) -> bool {
+        let greatest = self.span.least.wrapping_add_unsigned(self.span.width);
+        let (low, high) = (self.span.least.max(*range.start()), greatest.min(*range.end()));
+        if low > high || self.hash_shift.is_some() {
+            return low <= high;
+        }
+        let (low, high) = (self.span.offset(low), self.span.offset(high));
+        let words = &self.bits[(low / 64) as usize..=(high / 64) as usize];
+        let (from_low, to_high) = (u64::MAX << (low % 64), u64::MAX >> (63 - high % 64));
+        match words {
+            [first, between @ .., last] => {
+                first & from_low != 0 || last & to_high != 0 || between.iter().any(|it| *it != 0)
+            }
+            _ => words[0] & from_low & to_high != 0,
+        }
     }
 }
 
-fn mask_of<T: Copy>(values: &[T], passes: impl Fn(T) -> bool) -> BooleanBuffer {
-    // Reading backwards would defeat the processor's prefetching.
-    let word = |values: &[T]| {
-        let bits = values.iter().fold(0u64, |word, it| word >> 1 | u64::from(passes(*it)) << 63);
-        (bits >> (64 - values.len())).to_le()
-    };
-    BooleanBuffer::new(values.chunks(64).map(word).collect(), 0, values.len())
+#[cfg(test)]
+mod tests {
+    use arrow::array::Int64Array;
+    use datafusion::execution::memory_pool::MemoryConsumer;
+
+    use super::*;
+
+    fn filter(keys: &[i64]) -> KeyFilter {
+        let reservation = MemoryConsumer::new("test").register(&crate::memory_pool(1 << 20));
+        KeyFilter::of(&Int64Array::from(keys.to_vec()), reservation).unwrap()
+    }
+
+    #[test]
+    fn a_range_is_wanted_just_if_it_holds_a_key() {
+        let keys = [-70, -7, -6, 57, 58, 260];
+        let filter = filter(&keys);
+        for range in (-80..270).flat_map(|low| (low..270).map(move |high| low..=high)) {
+            let expected = keys.iter().any(|key| range.contains(key));
+            assert_eq!(filter.may_have_any(range.clone()), expected, "{range:?}");
+        }
+    }
+
+    #[test]
+    fn scattered_keys_rule_out_only_what_lies_beyond_them() {
+        let filter = filter(&[i64::MIN + 1, i64::MAX - 1]);
+        let ranges = [i64::MIN..=i64::MIN, i64::MIN..=i64::MIN + 1, 0..=0, i64::MAX..=i64::MAX];
+        assert_eq!(ranges.map(|range| filter.may_have_any(range)), [false, true, true, false]);
+    }
 }

@@ -24,7 +24,7 @@ async fn deal(
     (schema, keys): (&SchemaRef, &[PhysicalExprRef]),
     deals: u32,
 ) -> Result<Vec<Bucket>> {
-    let mut dealer = Dealer::to_disk(Arc::clone(schema), deals, &job.context, &job.spills)?;
+    let mut dealer = Dealer::new(Arc::clone(schema), deals, &job.context, &job.spills)?;
     while let Some(batch) = rows.try_next().await? {
         dealer.push(&batch, &evaluate_all(keys, &batch)?, job.spec.nulls_match)?;
     }
@@ -48,10 +48,27 @@ async fn join_pair(job: Job, built: Bucket, probed: Bucket, deals: u32) -> Resul
     match Table::load(&job, built.read()?, 1).await? {
         Loaded::Whole(table) => Ok(probe(job, table, probed.read()?)),
         // One key has more rows than fit.
-        Loaded::TooLarge(_, refusal) if deals + 1 == DEALS_MAX => Err(refusal),
+        Loaded::TooLarge(rows, refusal) if deals + 1 == DEALS_MAX => {
+            match job.spec.marks_probe_rows() {
+                true => Err(refusal),
+                false => Ok(join_in_parts(job, rows, probed)),
+            }
+        }
         Loaded::TooLarge(rows, _) => {
             let built = deal_build_side(&job, rows, deals + 1).await?;
             Ok(join_buckets(job, built, probed.read()?, deals + 1))
         }
     }
+}
+
+/// Reads the probe side once for each part of the build side that fits. No part can tell that a row
+/// of the probe side matches nothing, or has matched before, so the join must not need to know.
+fn join_in_parts(job: Job, built: Batches, probed: Bucket) -> Batches {
+    let parts = stream::try_unfold((job, Some(built), probed), |(job, built, probed)| async move {
+        let Some(mut built) = built else { return Ok::<_, DataFusionError>(None) };
+        let (table, has_more) = Table::load_part(&job, &mut built).await?;
+        let rows = probe(job.clone(), table, probed.read()?);
+        Ok(Some((rows, (job, has_more.then_some(built), probed))))
+    });
+    parts.try_flatten().boxed()
 }

@@ -60,8 +60,14 @@ async fn a_join_that_does_not_fit_spills_and_gives_the_same_rows() {
 }
 
 #[tokio::test]
-async fn one_key_whose_rows_do_not_fit_is_refused() {
-    let plan = join((3000, 3000), 1, Inner, vec![equal("int")]);
+async fn one_key_whose_rows_do_not_fit_is_joined_in_parts_unless_the_probe_side_is_marked() {
+    for kind in [Inner, Left, LeftSemi, LeftAnti] {
+        let condition = (col("l.row") % lit(700i64) + col("r.row")).lt(lit(30i64));
+        let plan = join((1200, 1400), 1, kind, vec![equal("int"), condition]);
+        let plan = build::project(plan, vec![col("l.row")]).unwrap();
+        assert!(has_spilled(&assert_agrees(&plan, 100_000).await, "JoinExec"));
+    }
+    let plan = join((3000, 3000), 1, Full, vec![equal("int")]);
     let refusal = run(&plan, "", 200_000).await.unwrap_err();
     assert!(refusal.to_string().contains("Resources exhausted"), "{refusal}");
 }

@@ -6,7 +6,9 @@
 
 mod extract_equal_keys;
 mod forget_false_properties;
+mod group_distinct_values;
 mod interruptible;
+mod narrow_scans;
 mod push_down_join_keys;
 mod push_down_safe_filters;
 mod push_down_safe_projections;
@@ -32,25 +34,35 @@ use datafusion::physical_optimizer::projection_pushdown::ProjectionPushdown;
 use datafusion::physical_optimizer::topk_aggregation::TopKAggregation;
 use extract_equal_keys::ExtractEqualKeys;
 use forget_false_properties::ForgetFalseProperties;
+use group_distinct_values::GroupDistinctValues;
 use interruptible::Interruptible;
+pub(crate) use narrow_scans::narrow_scans;
 use push_down_safe_filters::PushDownSafeFilters;
 use push_down_safe_projections::PushDownSafeProjections;
 use simplify_apart_from_in_lists::SimplifyApartFromInLists;
 use stream_under_limits::StreamUnderLimits;
-use use_own_operators::{UseOwnFilters, UseOwnGroups, UseOwnJoins};
+use use_own_operators::{PruneRanks, UseOwnFilters, UseOwnGroups, UseOwnJoins, UseOwnWindows};
 
-use crate::Optimizations;
+use crate::{Optimization, Optimizations};
 
 type Rule = Arc<dyn OptimizerRule + Send + Sync>;
 type PhysicalRule = Arc<dyn PhysicalOptimizerRule + Send + Sync>;
 
 /// Run again and again until the plan settles.
-pub(crate) fn repeated(is_cancelled: &Arc<AtomicBool>) -> Vec<Rule> {
+pub(crate) fn repeated(on: Optimizations, is_cancelled: &Arc<AtomicBool>) -> Vec<Rule> {
     let ours = |rule: Rule| -> Option<Rule> {
         match rule.name() {
             "extract_equijoin_predicate" => Some(Arc::new(ExtractEqualKeys)),
             "simplify_expressions" => Some(Arc::new(SimplifyApartFromInLists)),
             "push_down_filter" => Some(Arc::new(PushDownSafeFilters)),
+            "single_distinct_aggregation_to_group_by" => on
+                .has(Optimization::DistinctGrouping)
+                .then(|| Arc::new(GroupDistinctValues) as Rule),
+            // The first two are off in the settings, and the others move only DataFusion's `get_field`.
+            "unions_to_filter"
+            | "filter_null_join_keys"
+            | "extract_leaf_expressions"
+            | "push_down_leaf_projections" => None,
             // The binder has unnested every subquery that these would.
             "rewrite_set_comparison"
             | "decorrelate_predicate_subquery"
@@ -102,10 +114,12 @@ pub(crate) fn physical(on: Optimizations) -> Vec<PhysicalRule> {
     };
     insert_before(&JoinSelection::new(), Arc::new(UseOwnJoins(on)));
     insert_before(&EnforceDistribution::new(), Arc::new(UseOwnGroups(on)));
+    insert_before(&EnforceDistribution::new(), Arc::new(PruneRanks(on)));
     for rule in rules.iter_mut().filter(|rule| rule.name() == ProjectionPushdown::new().name()) {
         *rule = Arc::new(PushDownSafeProjections);
     }
     rules.push(Arc::new(StreamUnderLimits));
+    rules.push(Arc::new(UseOwnWindows(on)));
     rules.push(Arc::new(UseOwnFilters(on)));
     rules
 }

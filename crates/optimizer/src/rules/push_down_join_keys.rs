@@ -27,7 +27,7 @@ use datafusion::physical_plan::repartition::RepartitionExec;
 use datafusion::physical_plan::union::{InterleaveExec, UnionExec};
 
 use super::forget_false_properties::ForgetExec;
-use crate::group::GroupExec;
+use crate::group::{EarlyGroupExec, GroupExec};
 use crate::integers::Integers;
 use crate::join::{JoinExec, KeyFilterSlot};
 use crate::sift::SiftExec;
@@ -105,6 +105,8 @@ fn sources(plan: &Plan, column: usize) -> Vec<(usize, usize)> {
         let is_steady = !projection.expr().iter().any(|output| is_volatile(&output.expr));
         of_only_child(&projection.expr()[column].expr).filter(|_| is_steady).into_iter().collect()
     } else if let Some(group) = plan.downcast_ref::<GroupExec>() {
+        group.key(column).and_then(of_only_child).into_iter().collect()
+    } else if let Some(group) = plan.downcast_ref::<EarlyGroupExec>() {
         group.key(column).and_then(of_only_child).into_iter().collect()
     } else if let Some(aggregate) = plan.downcast_ref::<AggregateExec>() {
         let keys = aggregate.group_expr();

@@ -1,4 +1,4 @@
-//! Puts our joins, groups and filters in place of DataFusion's, wherever they can do the work.
+//! Puts our joins, groups, windows and filters in place of DataFusion's, wherever they can do the work.
 
 use std::sync::Arc;
 
@@ -8,12 +8,14 @@ use datafusion::error::Result;
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_optimizer::join_selection::JoinSelection;
 use datafusion::physical_plan::ExecutionPlan;
+use datafusion::physical_plan::filter::FilterExec;
 use datafusion::physical_plan::joins::HashJoinExec;
 
 use super::push_down_join_keys::push_down_join_keys;
 use crate::group::GroupExec;
 use crate::join::JoinExec;
 use crate::sift::SiftExec;
+use crate::window::{LeadersExec, WindowExec};
 use crate::{Optimization, Optimizations};
 
 type Plan = Arc<dyn ExecutionPlan>;
@@ -25,6 +27,14 @@ pub(super) struct UseOwnJoins(pub(super) Optimizations);
 /// As for joins.
 #[derive(Debug)]
 pub(super) struct UseOwnGroups(pub(super) Optimizations);
+
+/// Before the sort that it spares is planned.
+#[derive(Debug)]
+pub(super) struct PruneRanks(pub(super) Optimizations);
+
+/// Once the rows are sorted for them.
+#[derive(Debug)]
+pub(super) struct UseOwnWindows(pub(super) Optimizations);
 
 /// Last, since DataFusion's rules know more about its own filter.
 #[derive(Debug)]
@@ -62,10 +72,55 @@ impl PhysicalOptimizerRule for UseOwnGroups {
     }
 
     fn optimize(&self, plan: Plan, _: &ConfigOptions) -> Result<Plan> {
-        match self.0.has(Optimization::GroupOperator) {
-            true => replace(plan, GroupExec::in_place_of),
+        if !self.0.has(Optimization::GroupOperator) {
+            return Ok(plan);
+        }
+        let plan = replace(plan, GroupExec::in_place_of)?;
+        match self.0.has(Optimization::EarlyGrouping) {
+            true => replace(plan, GroupExec::begun_before_its_join),
             false => Ok(plan),
         }
+    }
+}
+
+impl PhysicalOptimizerRule for PruneRanks {
+    fn name(&self) -> &str {
+        "prune_ranks"
+    }
+
+    fn schema_check(&self) -> bool {
+        true
+    }
+
+    fn optimize(&self, plan: Plan, _: &ConfigOptions) -> Result<Plan> {
+        if !self.0.has(Optimization::RankPruning) {
+            return Ok(plan);
+        }
+        plan.transform_up(|node| {
+            match node.downcast_ref::<FilterExec>().map(LeadersExec::under).transpose()?.flatten() {
+                Some(input) => node.with_new_children(vec![input]).map(Transformed::yes),
+                None => Ok(Transformed::no(node)),
+            }
+        })
+        .data()
+    }
+}
+
+impl PhysicalOptimizerRule for UseOwnWindows {
+    fn name(&self) -> &str {
+        "use_own_windows"
+    }
+
+    fn schema_check(&self) -> bool {
+        true
+    }
+
+    fn optimize(&self, plan: Plan, _: &ConfigOptions) -> Result<Plan> {
+        if !self.0.has(Optimization::WindowOperator) {
+            return Ok(plan);
+        }
+        let plan = replace(plan, |window| Ok(WindowExec::in_place_of_bounded(window)))?;
+        replace(plan, |window| Ok(WindowExec::in_place_of(window)))
     }
 }
 

@@ -2,6 +2,7 @@
 //! still in, and copies columns only at the end. Joins add their keys to it as further conditions.
 
 mod pieces;
+mod range;
 mod sifter;
 mod test;
 
@@ -19,7 +20,9 @@ use datafusion::physical_plan::{
     PlanProperties,
 };
 use futures::StreamExt;
+use nerite_types::WantedKeys;
 
+use self::range::Range;
 use self::sifter::Sifter;
 use self::test::Test;
 use crate::batches::{batch_of, output_stream};
@@ -52,7 +55,8 @@ impl SiftExec {
             return Ok(None);
         }
         let (mut sift, schema) = (Self::above(Arc::clone(filter.input())), filter.input().schema());
-        let tests = conjuncts.into_iter().map(|conjunct| Test::of_condition(conjunct, &schema));
+        let conjuncts = Range::paired(conjuncts, &schema);
+        let tests = conjuncts.iter().map(|conjunct| Test::of_condition(conjunct, &schema));
         sift.tests = tests.collect::<Result<_>>()?;
         sift.columns = filter.projection().as_deref().map_or(sift.columns, <[usize]>::to_vec);
         sift.properties = Arc::clone(filter.properties());
@@ -74,6 +78,20 @@ impl SiftExec {
     pub(crate) fn with_key_filter(mut self, column: usize, slot: KeyFilterSlot) -> Result<Self> {
         self.tests.push(Test::of_keys(column, slot, &self.input.schema())?);
         Ok(self)
+    }
+
+    /// A scan right below is told the joins' keys, so that it can pass over whole row groups.
+    fn context_for_input(&self, context: Arc<TaskContext>) -> Arc<TaskContext> {
+        let wanted: Vec<_> = self.tests.iter().filter_map(Test::wanted_keys).collect();
+        if wanted.is_empty() || self.input.name() != "SegmentScanExec" {
+            return context;
+        }
+        let config = context.session_config().clone().with_extension(Arc::new(WantedKeys(wanted)));
+        let (scalars, lambdas, aggregates, windows) = Default::default();
+        let (session, runtime) = (context.session_id(), context.runtime_env());
+        Arc::new(TaskContext::new(
+            None, session, config, scalars, lambdas, aggregates, windows, runtime,
+        ))
     }
 }
 
@@ -126,11 +144,12 @@ impl ExecutionPlan for SiftExec {
             (baseline.elapsed_compute().clone(), context.session_config().batch_size());
         let (mut sifter, columns, schema) =
             (Sifter::new(&self.tests), self.columns.clone(), self.schema());
-        let rows = self.input.execute(partition, context)?.map(move |batch| {
-            let _timer = time.timer();
-            let (columns, row_count) = sifter.sift(&batch?, &columns)?;
-            batch_of(&schema, columns, row_count)
-        });
+        let rows =
+            self.input.execute(partition, self.context_for_input(context))?.map(move |batch| {
+                let _timer = time.timer();
+                let (columns, row_count) = sifter.sift(&batch?, &columns)?;
+                batch_of(&schema, columns, row_count)
+            });
         Ok(output_stream(rows.boxed(), self.schema(), batch_rows, baseline))
     }
 }

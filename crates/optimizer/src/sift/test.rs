@@ -16,8 +16,10 @@ use datafusion::physical_expr::expressions::{
     BinaryExpr, CastExpr, Column, InListExpr, IsNotNullExpr, IsNullExpr, LikeExpr, Literal, NotExpr,
 };
 use datafusion::physical_expr::utils::collect_columns;
+use nerite_types::KeySet;
 
 use super::pieces::Pieces;
+use super::range::Range;
 use crate::batches::{batch_of, passing_rows};
 use crate::join::KeyFilterSlot;
 
@@ -42,6 +44,7 @@ enum Kind {
     /// As written, and as it is evaluated on `columns` alone.
     Condition(PhysicalExprRef, PhysicalExprRef),
     Pattern(PhysicalExprRef, Arc<Pieces>),
+    Range(PhysicalExprRef, Range),
     Keys(KeyFilterSlot),
 }
 
@@ -57,13 +60,15 @@ impl Test {
             let index = columns.partition_point(|index| *index < column.index());
             Ok(Transformed::yes(Arc::new(Column::new(column.name(), index)) as PhysicalExprRef))
         });
+        let range = Range::of(condition, input).map(|(_, range)| range);
         Ok(Self {
             schema: Arc::new(input.project(&columns)?),
-            kind: match Pieces::of(condition) {
-                Some(pieces) => Kind::Pattern(Arc::clone(condition), Arc::new(pieces)),
-                None => Kind::Condition(Arc::clone(condition), narrowed.data()?),
+            kind: match (Pieces::of(condition), range) {
+                (Some(pieces), _) => Kind::Pattern(Arc::clone(condition), Arc::new(pieces)),
+                (None, Some(range)) => Kind::Range(Arc::clone(condition), range),
+                (None, None) => Kind::Condition(Arc::clone(condition), narrowed.data()?),
             },
-            cost: cost_if_safe(condition, input)?,
+            cost: if range.is_some() { Some(1.0) } else { cost_if_safe(condition, input)? },
             columns,
         })
     }
@@ -83,6 +88,12 @@ impl Test {
         matches!(self.kind, Kind::Keys(_))
     }
 
+    /// The column and its keys, if it is a join's and that join has found them.
+    pub(super) fn wanted_keys(&self) -> Option<(usize, Arc<dyn KeySet>)> {
+        let Kind::Keys(slot) = &self.kind else { return None };
+        Some((self.columns[0], slot.lock().clone()?))
+    }
+
     /// A flag for each of `rows`, or for each row of the batch.
     pub(super) fn passing(
         &self,
@@ -100,6 +111,7 @@ impl Test {
                 passing_rows(condition.as_ref(), &batch_of(&self.schema, columns, row_count)?)
             }
             Kind::Pattern(_, pieces) => Ok(pieces.passing(as_string_view_array(&columns[0])?)),
+            Kind::Range(_, range) => Ok(range.passing(&columns[0])),
             Kind::Keys(slot) => {
                 let filter = slot.lock().clone();
                 Ok(filter
@@ -112,7 +124,9 @@ impl Test {
 impl fmt::Display for Test {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         match &self.kind {
-            Kind::Condition(condition, _) | Kind::Pattern(condition, _) => {
+            Kind::Condition(condition, _)
+            | Kind::Pattern(condition, _)
+            | Kind::Range(condition, _) => {
                 write!(out, "{condition}")
             }
             Kind::Keys(_) => write!(out, "{} IN join keys", self.schema.field(0).name()),

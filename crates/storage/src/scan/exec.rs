@@ -25,9 +25,11 @@ use datafusion::physical_plan::{
 };
 use futures::{StreamExt, TryStreamExt, stream};
 use nerite_catalog::{ColumnId, SegmentId, TableColumn};
-use nerite_types::{Error, Result};
+use nerite_types::{Error, Result, WantedKeys};
+use parquet::arrow::arrow_reader::ArrowReaderMetadata;
 
 use super::piece::Piece;
+use super::skip::may_be_wanted;
 use crate::cache::DecodedColumn;
 use crate::columns::{count_without, mask_without};
 use crate::parallel::spawn_blocking;
@@ -122,10 +124,13 @@ impl ExecutionPlan for SegmentScanExec {
     fn execute(
         &self,
         partition: usize,
-        _: Arc<TaskContext>,
+        context: Arc<TaskContext>,
     ) -> DataFusionResult<SendableRecordBatchStream> {
         let scanner = Arc::new(Scanner {
             source: Arc::clone(&self.source),
+            wanted: context.session_config().get_extension(),
+            row_groups_skipped: MetricBuilder::new(&self.metrics)
+                .counter("row_groups_skipped", partition),
             baseline: BaselineMetrics::new(&self.metrics, partition),
             chunks_decoded: MetricBuilder::new(&self.metrics).counter("chunks_decoded", partition),
         });
@@ -161,6 +166,8 @@ impl ExecutionPlan for SegmentScanExec {
 
 struct Scanner {
     source: Arc<Source>,
+    wanted: Option<Arc<WantedKeys>>,
+    row_groups_skipped: Count,
     baseline: BaselineMetrics,
     /// Counts the columns of row groups that were not in the cache.
     chunks_decoded: Count,
@@ -169,6 +176,10 @@ struct Scanner {
 impl Scanner {
     async fn read(self: Arc<Self>, piece: Piece) -> Result<Vec<RecordBatch>> {
         let reader = &self.source.reader;
+        let footer = self.wanted.as_ref().and_then(|_| reader.cached_footer(piece.segment()));
+        if footer.as_ref().is_some_and(|footer| self.skips(&piece, footer)) {
+            return Ok(Vec::new());
+        }
         let cached = |column: &TableColumn| match is_filtered_once(&piece) {
             true => reader.cached_without(&piece.row_group, column.id, &piece.left_out),
             false => reader.cached(&piece.row_group, column.id),
@@ -177,7 +188,22 @@ impl Scanner {
         if columns.iter().all(Option::is_some) {
             return self.complete(&piece, columns);
         }
-        spawn_blocking(move || self.complete(&piece, columns)).await
+        let needs_footer = self.wanted.is_some() && footer.is_none();
+        spawn_blocking(move || {
+            match needs_footer && self.skips(&piece, &self.source.reader.footer(piece.segment())?) {
+                true => Ok(Vec::new()),
+                false => self.complete(&piece, columns),
+            }
+        })
+        .await
+    }
+
+    fn skips(&self, piece: &Piece, footer: &ArrowReaderMetadata) -> bool {
+        let may_be_wanted =
+            |wanted| may_be_wanted(piece, footer.metadata(), &self.source.columns, wanted);
+        let skips = !self.wanted.as_deref().is_none_or(may_be_wanted);
+        self.row_groups_skipped.add(skips.into());
+        skips
     }
 
     /// Blocks if any column is missing.

@@ -5,6 +5,7 @@ mod exec;
 mod piece;
 mod prune;
 mod seek;
+mod skip;
 mod statistics;
 
 use std::collections::HashSet;

@@ -14,11 +14,13 @@ use arrow::row::{RowConverter, Rows, SortField};
 use nerite_types::{Error, ErrorKind, Result};
 
 use crate::cast::assemble;
-use crate::kernel::{Batch, Output};
+use crate::kernel::{Batch, Output, check_memory};
 use crate::operators::keys::canonical_floats;
 
 /// Counted at every level. It keeps Arrow's 32-bit offsets from overflowing.
 const BATCH_MEMBERS_MAX: usize = 100_000_000;
+/// Its position among the values that it is picked from, and then its own value.
+const WORKING_BYTES_PER_MEMBER: usize = 24;
 
 /// One compact argument that holds arrays or maps.
 pub(super) struct Members {
@@ -245,7 +247,7 @@ pub(super) fn total_size(values: &ArrayRef) -> usize {
 
 pub(super) fn check_size(members: usize) -> Result<()> {
     if members <= BATCH_MEMBERS_MAX {
-        return Ok(());
+        return check_memory(members * WORKING_BYTES_PER_MEMBER);
     }
     let message = format!(
         "a function's arrays are over the limit of {BATCH_MEMBERS_MAX} elements for one batch of rows"

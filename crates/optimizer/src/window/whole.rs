@@ -1,0 +1,109 @@
+//! Calls that need all of their partition at once, such as `ntile`. DataFusion computes them. This
+//! holds no more rows than one partition and one batch, and counts them.
+
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, RecordBatch};
+use arrow::compute::{concat, concat_batches};
+use arrow::datatypes::SchemaRef;
+use datafusion::error::Result;
+use datafusion::execution::memory_pool::MemoryReservation;
+use datafusion::physical_plan::WindowExpr;
+use futures::{StreamExt, TryStreamExt, stream};
+use nerite_types::{Error, ErrorKind};
+
+use super::Job;
+use super::boundaries::Boundaries;
+use super::stage::extended;
+use crate::batches::{Batches, row_bytes, slices};
+
+/// This much is counted but never refused: the sort below may hold all the rest until it is read.
+const BYTES_GRANTED: usize = 8 << 20;
+/// A row is held twice while a partition is put together, and each result is a `ScalarValue` first.
+const RESULT_BYTES: usize = size_of::<datafusion::common::ScalarValue>();
+
+struct Gatherer {
+    job: Job,
+    calls: Vec<Arc<dyn WindowExpr>>,
+    schema: SchemaRef,
+    partitions: Boundaries,
+    /// The rows so far of a partition that has not ended.
+    held: Vec<RecordBatch>,
+    reservation: MemoryReservation,
+}
+
+/// `schema` is that of the result.
+pub(super) fn with_results(
+    job: &Job,
+    calls: Vec<Arc<dyn WindowExpr>>,
+    schema: SchemaRef,
+    input: Batches,
+) -> Batches {
+    let (partitions, reservation) = (Boundaries::new(&job.partition_by), job.reservation(false));
+    let mut gatherer =
+        Gatherer { job: job.clone(), calls, schema, partitions, held: Vec::new(), reservation };
+    let time = job.time.clone();
+    let steps = input.map_ok(Some).chain(stream::iter([Ok(None)])).map(move |batch| {
+        let _timer = time.timer();
+        match batch? {
+            Some(batch) if batch.num_rows() == 0 => Ok(stream::empty().boxed()),
+            Some(batch) => gatherer.push(&batch),
+            None => gatherer.evaluate(&[]),
+        }
+    });
+    steps.try_flatten().boxed()
+}
+
+impl Gatherer {
+    fn push(&mut self, batch: &RecordBatch) -> Result<Batches> {
+        let starts: Vec<usize> = self.partitions.starts(batch)?.set_indices().collect();
+        let mut ended = stream::empty().boxed();
+        let last_start = starts.last().copied().unwrap_or(0);
+        if !starts.is_empty() {
+            self.hold(batch.slice(0, last_start))?;
+            ended = self.evaluate(&Vec::from_iter(starts.windows(2).map(|two| two[1] - two[0])))?;
+        }
+        self.hold(batch.slice(last_start, batch.num_rows() - last_start))?;
+        Ok(ended)
+    }
+
+    fn hold(&mut self, rows: RecordBatch) -> Result<()> {
+        let bytes = 2 * row_bytes(&rows)? + rows.num_rows() * RESULT_BYTES;
+        if self.held.len() < 2 || self.reservation.size() + bytes <= BYTES_GRANTED {
+            self.reservation.grow(bytes);
+        } else if self.reservation.try_grow(bytes).is_err() {
+            let mib = self.reservation.size() >> 20;
+            let message = format!(
+                "a window partition needs over {mib} MiB, more than the memory limit leaves"
+            );
+            let hint = "use a finer PARTITION BY, select fewer columns, or raise --memory-limit";
+            return Err(Error::new(ErrorKind::Limit, message).with_hint(hint).into());
+        }
+        self.held.push(rows);
+        Ok(())
+    }
+
+    /// The rows that are held are whole partitions: one, and then those of `later_sizes`.
+    fn evaluate(&mut self, later_sizes: &[usize]) -> Result<Batches> {
+        let (held, reservation) = (std::mem::take(&mut self.held), self.reservation.take());
+        let row_count: usize = held.iter().map(RecordBatch::num_rows).sum();
+        if row_count == 0 {
+            return Ok(stream::empty().boxed());
+        }
+        let rows = concat_batches(held[0].schema_ref(), &held)?;
+        drop(held);
+        let (mut partitions, mut start) = (Vec::new(), 0);
+        for size in [&[row_count - later_sizes.iter().sum::<usize>()], later_sizes].concat() {
+            partitions.extend((size > 0).then(|| rows.slice(start, size)));
+            start += size;
+        }
+        let results = self.calls.iter().map(|call| -> Result<ArrayRef> {
+            let parts =
+                partitions.iter().map(|rows| call.evaluate(rows)).collect::<Result<Vec<_>>>()?;
+            Ok(concat(&parts.iter().map(AsRef::as_ref).collect::<Vec<&dyn Array>>())?)
+        });
+        let rows = extended(&self.schema, &rows, results.collect::<Result<_>>()?)?;
+        let batches = slices(rows, self.job.context.session_config().batch_size());
+        Ok(stream::iter(batches).map(Ok).inspect(move |_| _ = &reservation).boxed())
+    }
+}
