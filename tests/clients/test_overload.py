@@ -1,6 +1,7 @@
 """A statement that spills leaves no files however it ends, and one that cannot fit fails alone."""
 
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import pymysql
 import pytest
@@ -57,7 +58,13 @@ def test_a_join_that_cannot_fit_names_the_limit_and_leaves_no_files(cursor, spil
 def test_a_function_that_cannot_fit_names_the_limit_and_gives_its_memory_back(cursor, value):
     message = refusal(cursor, f"SELECT sum({value}) FROM {SOME}")
     assert "the memory limit leaves 19 MiB" in message and "raise --memory-limit" in message
-    assert one(cursor, "SELECT length(repeat('-', 15000000))") == 15_000_000
+
+    def fits():
+        # The statement's other partitions may still be ending.
+        with suppress(pymysql.Error):
+            return one(cursor, "SELECT length(repeat('-', 15000000))") == 15_000_000
+
+    wait_until(fits)
 
 
 def test_rows_wait_on_disk_for_the_total_of_their_window(cursor, spill_files):

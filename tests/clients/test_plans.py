@@ -195,7 +195,8 @@ def test_running_averages_and_extremes_of_every_type_are_datafusions(shop, frame
     columns = ", ".join(f"CAST({call} OVER w AS STRING)" for call in calls)
     query = f"SELECT id, {columns} FROM sales WHERE id < 9000"
     query += f" WINDOW w AS (PARTITION BY id DIV 8500 {frame})"
-    assert any(line.startswith("WindowExec") for line in plan(shop, query))
+    windows = [line for line in plan(shop, query) if line.startswith("WindowExec")]
+    assert windows and not any("row by row" in line for line in windows)
 
 
 def test_a_lookup_is_simplified_and_pruned_and_stays_in_one_partition(shop):

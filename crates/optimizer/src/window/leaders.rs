@@ -29,6 +29,7 @@ use datafusion::physical_expr::{EquivalenceProperties, PhysicalExprRef, split_co
 use datafusion::physical_expr_common::physical_expr::is_volatile;
 use datafusion::physical_plan::filter::FilterExec;
 use datafusion::physical_plan::metrics::{BaselineMetrics, ExecutionPlanMetricsSet, MetricsSet};
+use datafusion::physical_plan::projection::ProjectionExec;
 use datafusion::physical_plan::windows::BoundedWindowAggExec;
 use datafusion::physical_plan::{
     DisplayAs, DisplayFormatType, ExecutionPlan, ExecutionPlanProperties, Partitioning,
@@ -61,7 +62,11 @@ pub(crate) struct LeadersExec {
 impl LeadersExec {
     /// The input of `filter` with this operator in it, if `filter` wants only the first ranks.
     pub(crate) fn under(filter: &FilterExec) -> Result<Option<Plan>> {
-        let Some(window) = filter.input().downcast_ref::<BoundedWindowAggExec>() else {
+        let projection = filter.input().downcast_ref::<ProjectionExec>();
+        let projection =
+            projection.filter(|it| it.expr().iter().all(|output| output.expr.is::<Column>()));
+        let below = projection.map_or(filter.input(), ProjectionExec::input);
+        let Some(window) = below.downcast_ref::<BoundedWindowAggExec>() else {
             return Ok(None);
         };
         let (calls, input) = (window.window_expr(), window.input());
@@ -69,7 +74,9 @@ impl LeadersExec {
         let Some(kinds) = kinds.collect::<Option<Vec<_>>>() else { return Ok(None) };
         let bounds = split_conjunction(filter.predicate()).into_iter().filter_map(upper_bound);
         let bounds = bounds.filter(|(column, _)| {
-            let call = column.checked_sub(input.schema().fields().len());
+            let projected = projection.and_then(|it| it.expr()[*column].expr.downcast_ref());
+            let call =
+                projected.map_or(*column, Column::index).checked_sub(input.schema().fields().len());
             call.is_some_and(|call| kinds[call] != Kind::DenseRank)
         });
         // A window below may leave the rows in the order that this one needs.
@@ -84,7 +91,11 @@ impl LeadersExec {
             {
                 let leaders =
                     Self::new(Arc::clone(input), Arc::clone(&calls[0]), rank_max as usize);
-                Arc::clone(filter.input()).with_new_children(vec![Arc::new(leaders)]).map(Some)
+                let window = Arc::clone(below).with_new_children(vec![Arc::new(leaders)])?;
+                match projection {
+                    Some(_) => Arc::clone(filter.input()).with_new_children(vec![window]).map(Some),
+                    None => Ok(Some(window)),
+                }
             }
             _ => Ok(None),
         }

@@ -56,7 +56,9 @@ impl Running {
             _ => return None,
         };
         let is_plain = frame.start_bound.is_unbounded() && !function.is_distinct();
-        (is_plain && is_columnar(function)).then(|| Self {
+        // DataFusion has no accumulator for many groups of these, and none is needed.
+        let is_flag = better.is_some() && *function.field().data_type() == DataType::Boolean;
+        (is_plain && (is_flag || is_columnar(function))).then(|| Self {
             reach,
             function: Arc::new(function.clone()),
             better,

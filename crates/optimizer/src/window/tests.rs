@@ -102,6 +102,20 @@ async fn rows_that_wait_for_a_total_spill_and_a_partition_that_must_be_whole_is_
 }
 
 #[tokio::test]
+async fn a_sliding_frame_is_charged_only_for_the_rows_that_it_waits_for() {
+    let looking_ahead = |rows: u64| {
+        let end = WindowFrameBound::Following(rows.into());
+        let frame =
+            WindowFrame::new_bounds(WindowFrameUnits::Rows, WindowFrameBound::CurrentRow, end);
+        over(table("t", 60_000, 9), vec![aggregate(count::count_udaf(), "int", &frame)], &[], &[])
+    };
+    let (rows, operators) = run(&looking_ahead(2), "", 200_000).await.unwrap();
+    assert!(rows.len() == 60_000 && operators.contains("row by row"));
+    let refusal = run(&looking_ahead(70_000), "", 200_000).await.unwrap_err().to_string();
+    assert!(refusal.contains("a window partition needs over"), "{refusal}");
+}
+
+#[tokio::test]
 async fn rows_that_cannot_rank_high_enough_are_dropped_before_the_sort() {
     let rank = || col("call0");
     let conditions = [

@@ -10,17 +10,11 @@ use datafusion::error::Result;
 use datafusion::execution::memory_pool::MemoryReservation;
 use datafusion::physical_plan::WindowExpr;
 use futures::{StreamExt, TryStreamExt, stream};
-use nerite_types::{Error, ErrorKind};
 
-use super::Job;
 use super::boundaries::Boundaries;
 use super::stage::extended;
-use crate::batches::{Batches, row_bytes, slices};
-
-/// This much is counted but never refused: the sort below may hold all the rest until it is read.
-const BYTES_GRANTED: usize = 8 << 20;
-/// A row is held twice while a partition is put together, and each result is a `ScalarValue` first.
-const RESULT_BYTES: usize = size_of::<datafusion::common::ScalarValue>();
+use super::{Job, reserve_rows};
+use crate::batches::{Batches, slices};
 
 struct Gatherer {
     job: Job,
@@ -68,17 +62,7 @@ impl Gatherer {
     }
 
     fn hold(&mut self, rows: RecordBatch) -> Result<()> {
-        let bytes = 2 * row_bytes(&rows)? + rows.num_rows() * RESULT_BYTES;
-        if self.held.len() < 2 || self.reservation.size() + bytes <= BYTES_GRANTED {
-            self.reservation.grow(bytes);
-        } else if self.reservation.try_grow(bytes).is_err() {
-            let mib = self.reservation.size() >> 20;
-            let message = format!(
-                "a window partition needs over {mib} MiB, more than the memory limit leaves"
-            );
-            let hint = "use a finer PARTITION BY, select fewer columns, or raise --memory-limit";
-            return Err(Error::new(ErrorKind::Limit, message).with_hint(hint).into());
-        }
+        reserve_rows(&self.reservation, &rows, self.held.len())?;
         self.held.push(rows);
         Ok(())
     }
