@@ -238,6 +238,7 @@ def test_managing_users_gains_no_privilege(root, ann):
         "GRANT 'admin' TO ann",
         "ALTER USER ann DEFAULT ROLE 'admin'",
         "CREATE USER carl DEFAULT ROLE 'admin'",
+        "CREATE USER root@'127.0.0.1'",
         "SET PASSWORD FOR bob = PASSWORD('mine')",
         "SET PASSWORD FOR root = PASSWORD('mine')",
     ]:

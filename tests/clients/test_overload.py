@@ -57,7 +57,7 @@ def test_a_join_that_cannot_fit_names_the_limit_and_leaves_no_files(cursor, spil
 )
 def test_a_function_that_cannot_fit_names_the_limit_and_gives_its_memory_back(cursor, value):
     message = refusal(cursor, f"SELECT sum({value}) FROM {SOME}")
-    assert "the memory limit leaves 19 MiB" in message and "raise --memory-limit" in message
+    assert "share 19 MiB of the memory limit" in message and "raise --memory-limit" in message
 
     def fits():
         # The statement's other partitions may still be ending.
@@ -80,3 +80,34 @@ def test_rows_wait_on_disk_for_the_total_of_their_window(cursor, spill_files):
 
 def test_distinct_values_that_do_not_fit_are_counted_on_disk(cursor):
     assert one(cursor, f"SELECT count(DISTINCT lpad(number, 90, '-')) FROM {SOME}") == 1_000_000
+
+
+@pytest.mark.parametrize(
+    "arrays",
+    [
+        "SELECT collect_list(number) OVER () AS a FROM {rows}",
+        "SELECT collect_list(number) OVER (ORDER BY number) AS a FROM {rows}",
+        "SELECT if(number >= 0, array_range({count}), NULL) AS a FROM {rows}",
+        "SELECT array_range({count}) AS a FROM {rows} UNION ALL SELECT NULL FROM {rows}",
+        "SELECT (SELECT collect_list(number) FROM {rows}) AS a FROM {rows} UNION ALL SELECT NULL",
+        "SELECT a FROM (SELECT collect_list(number) AS a FROM {rows}) t, {rows}",
+        """SELECT a FROM {rows} JOIN (
+            SELECT number * 0 AS k, collect_list(number) AS a FROM {rows} GROUP BY 1) t
+            ON k = number DIV 99999""",
+    ],
+)
+def test_an_array_is_copied_into_many_rows_only_if_the_copies_fit(cursor, arrays):
+    def sql(count):
+        source = arrays.format(count=count, rows=f"numbers('number' = '{count}')")
+        return f"SELECT max(array_size(a)), count(a) FROM ({source}) t"
+
+    assert "more than the memory limit leaves" in refusal(cursor, sql(20_000))
+    cursor.execute(sql(600))
+    assert cursor.fetchall() == ((600, 600),)
+
+
+def test_a_long_text_is_shared_by_its_rows_until_a_function_would_copy_it(cursor):
+    rows = "numbers('number' = '20000')"
+    texts = f"SELECT group_concat(CAST(number AS STRING)) OVER () AS s FROM {rows}"
+    assert one(cursor, f"SELECT max(length(s)) FROM ({texts}) t") == 108_889
+    assert "of the memory limit" in refusal(cursor, f"SELECT max(upper(s)) FROM ({texts}) t")

@@ -123,7 +123,7 @@ impl<'a> Block<'a> {
         let is_ordered = !window.order_by.is_empty();
         let Some(frame) = window.frame else {
             return Ok((
-                self.sort_keys(window.order_by)?,
+                self.window_keys(window.order_by)?,
                 WindowFrame::new(is_ordered.then_some(false)),
             ));
         };
@@ -134,7 +134,7 @@ impl<'a> Block<'a> {
             (FrameUnits::Rows, _) => {
                 let unbounded = ScalarValue::UInt64(None);
                 let frame = bounded(WindowFrameUnits::Rows, frame, unbounded, row_offset)?;
-                Ok((self.sort_keys(window.order_by)?, frame))
+                Ok((self.window_keys(window.order_by)?, frame))
             }
             (FrameUnits::Range, [item]) if has_offset => self.range_with_offset(item, frame),
             (FrameUnits::Range, _) if has_offset => {
@@ -144,9 +144,17 @@ impl<'a> Block<'a> {
             (FrameUnits::Range, []) => Ok((vec![], WindowFrame::new(None))),
             (FrameUnits::Range, _) => {
                 let frame = bounded(WindowFrameUnits::Range, frame, ScalarValue::Null, row_offset)?;
-                Ok((self.sort_keys(window.order_by)?, frame))
+                Ok((self.window_keys(window.order_by)?, frame))
             }
         }
+    }
+
+    fn window_keys(&mut self, items: &'a [ast::OrderItem]) -> Result<Vec<SortKey>> {
+        let key = |item: &'a ast::OrderItem| {
+            let value = functions::window_sort_key(self.expr(&item.expr)?)?;
+            Ok(SortKey::new(self.sort_key_for(value)?.into(), !item.descending, item.nulls_first))
+        };
+        items.iter().map(key).collect()
     }
 
     /// DataFusion adds the offset in the key's own type, so the key is first made wide enough.

@@ -43,7 +43,7 @@ pub use operators::arithmetic::{Arithmetic, arithmetic, bit_not, negate};
 pub use operators::compare::{Comparison, between, comparable, compare};
 pub use operators::in_list::in_list;
 pub use operators::interval::add_interval;
-pub use operators::keys::{canonical, sort_key};
+pub use operators::keys::{canonical, sort_key, window_sort_key};
 pub use operators::like::like;
 pub use operators::logic::{and, case, is_false, is_null, is_true, not, or, predicate, xor};
 pub use registry::{FunctionKind, kind, names};

@@ -19,6 +19,8 @@ use futures::stream::BoxStream;
 use futures::{FutureExt, StreamExt, TryStreamExt, stream};
 use parking_lot::Mutex;
 
+use crate::repeats::between;
+
 pub(crate) type Batches = BoxStream<'static, Result<RecordBatch>>;
 
 /// A batch with at least one part in this many of the full size is passed on without a copy.
@@ -36,11 +38,25 @@ pub(crate) fn batch_of(
 
 /// The bytes of the batch's own rows, whatever larger buffers they lie in.
 pub fn row_bytes(batch: &RecordBatch) -> Result<usize> {
-    let bytes = batch.columns().iter().map(|array| {
-        let text_bytes = array.as_string_view_opt().map_or(0, |it| it.total_buffer_bytes_used());
-        Ok(array.to_data().get_slice_memory_size()? + text_bytes)
-    });
-    bytes.sum()
+    batch.columns().iter().map(|column| array_bytes(column)).sum()
+}
+
+fn array_bytes(array: &dyn Array) -> Result<usize> {
+    let of_members = |offsets: &[i32], members: &dyn Array| {
+        let own = between(offsets, 0..array.len());
+        Ok(size_of_val(offsets) + array_bytes(&members.slice(own.start, own.len()))?)
+    };
+    if let Some(arrays) = array.as_list_opt::<i32>() {
+        of_members(arrays.value_offsets(), arrays.values())
+    } else if let Some(maps) = array.as_map_opt() {
+        of_members(maps.value_offsets(), maps.entries())
+    } else if let Some(structs) = array.as_struct_opt() {
+        structs.columns().iter().map(|field| array_bytes(field)).sum()
+    } else {
+        let texts = array.as_string_view_opt().map(|it| it.total_buffer_bytes_used());
+        let bytes = array.as_binary_view_opt().map(|it| it.total_buffer_bytes_used());
+        Ok(array.to_data().get_slice_memory_size()? + texts.or(bytes).unwrap_or(0))
+    }
 }
 
 pub(crate) fn slices(rows: RecordBatch, rows_max: usize) -> impl Iterator<Item = RecordBatch> {
@@ -158,5 +174,20 @@ pub(crate) fn for_rows_with_null(columns: &[ArrayRef], visit: impl FnMut(usize))
     let nulls = columns.iter().map(Array::logical_nulls);
     if let Some(nulls) = nulls.fold(None, |all, it| NullBuffer::union(all.as_ref(), it.as_ref())) {
         (!nulls.inner()).set_indices().for_each(visit);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use arrow::array::ListArray;
+    use arrow::datatypes::Int64Type;
+
+    use super::*;
+
+    #[test]
+    fn a_slice_of_arrays_counts_only_its_own_elements() {
+        let arrays = (0..100).map(|_| Some((0..10).map(Some)));
+        let arrays = ListArray::from_iter_primitive::<Int64Type, _, _>(arrays);
+        assert_eq!(array_bytes(&arrays.slice(40, 2)).unwrap(), 3 * 4 + 20 * 8);
     }
 }

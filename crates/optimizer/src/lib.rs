@@ -24,6 +24,7 @@ mod optimized;
 mod plain;
 mod planner;
 mod profile;
+mod repeats;
 mod rules;
 mod shared;
 mod sift;

@@ -247,7 +247,10 @@ impl Planner {
         let mut extensions = self.extensions.clone();
         extensions.extend([Arc::new(ExplodePlanner) as Extension, Arc::new(ExchangePlanner)]);
         let planner = DefaultPhysicalPlanner::with_extension_planners(extensions);
-        let mut plan = planner.create_physical_plan(&part.plan, &self.state).await?;
+        let guarded =
+            rules::guard_large_constants(&part.plan, &self.state.runtime_env().memory_pool)?;
+        let logical = guarded.as_ref().unwrap_or(&part.plan);
+        let mut plan = planner.create_physical_plan(logical, &self.state).await?;
         if !of.stages.is_empty() {
             plan = keep_own_phases(plan, part.gives_states, on)?;
         }

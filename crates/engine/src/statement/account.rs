@@ -24,6 +24,9 @@ impl Binding<'_> {
                 if if_not_exists && accounts.user(&identity).is_ok() {
                     return Ok(Action::Nothing);
                 }
+                // With a more specific host, it would log in instead of a user of the same name.
+                let namesakes = accounts.users().filter(|user| user.identity.name == identity.name);
+                self.accesses.extend(namesakes.flat_map(|user| accounts.grants_of(user)).cloned());
                 let settings = self.user_settings(&identity, options)?;
                 // Had another session just created it, the settings would change that user.
                 [vec![AccountChange::CreateUser { identity, if_not_exists: false }], settings]

@@ -63,8 +63,8 @@ fn take(bytes: usize) -> Result<()> {
         return Ok(());
     }
     let message = format!(
-        "a function needs over {} MiB for one batch of rows, and the memory limit leaves {} MiB for \
-         all running functions",
+        "a function needs over {} MiB for one batch of rows, and all running functions share {} MiB \
+         of the memory limit",
         bytes >> 20,
         bytes_max >> 20
     );

@@ -72,6 +72,9 @@ impl Batch {
         if array.len() == self.rows {
             return Ok(Arc::clone(array));
         }
+        if array.data_type().is_nested() {
+            check_memory(array.to_data().get_slice_memory_size()?.saturating_mul(self.rows))?;
+        }
         Ok(take(array, &UInt32Array::from_value(0, self.rows), None)?)
     }
 

@@ -147,25 +147,28 @@ impl<'a> Input<'a> for &'a [u8] {
     }
 }
 
+/// The builder goes with the count of the bytes in it.
 macro_rules! view {
     ($builder:ty: $value:ty) => {
         impl Output for $value {
-            type Builder = $builder;
+            type Builder = ($builder, usize);
 
             fn builder(rows: usize) -> Self::Builder {
-                <$builder>::with_capacity(rows)
+                (<$builder>::with_capacity(rows), 0)
             }
 
             #[inline]
-            fn push_to(self, builder: &mut Self::Builder) -> Result<()> {
+            fn push_to(self, (builder, bytes): &mut Self::Builder) -> Result<()> {
+                *bytes += self.len();
+                super::check_memory(*bytes)?;
                 Ok(builder.try_append_value(self)?)
             }
 
-            fn push_null(builder: &mut Self::Builder) {
+            fn push_null((builder, _): &mut Self::Builder) {
                 builder.append_null();
             }
 
-            fn finish(mut builder: Self::Builder, _: &DataType) -> Result<ArrayRef> {
+            fn finish((mut builder, _): Self::Builder, _: &DataType) -> Result<ArrayRef> {
                 Ok(Arc::new(builder.finish()))
             }
         }

@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, ListArray, StructArray};
+use arrow::array::{Array, ArrayRef, AsArray, ListArray, MapArray, StructArray};
 use arrow::datatypes::{DataType, Float32Type, Float64Type, i256};
 use nerite_types::{Error, Result, SqlType};
 
+use crate::aggregate::fold::Codec;
 use crate::coerce::implicit;
 use crate::kernel::Kernel;
 use crate::scalar::hex_digits;
@@ -47,6 +48,22 @@ pub fn sort_key(value: Typed) -> Result<Typed> {
     }
 }
 
+/// [`sort_key`], for a window. DataFusion's frames take no STRUCT or MAP, and find the wrong peers
+/// among arrays that hold NULLs, so those become texts that sort as they do.
+pub fn window_sort_key(value: Typed) -> Result<Typed> {
+    let value = sort_key(value)?;
+    if !value.ty.is_nested() {
+        return Ok(value);
+    }
+    let value = canonical(value)?;
+    let codec = Codec::new(std::slice::from_ref(&value))?;
+    let ty = SqlType::Varbinary { length: SqlType::VARBINARY_LENGTH_MAX };
+    hex_digits(Kernel::new("sort_bytes", vec![value]).returns(ty, move |batch| {
+        let rows = codec.encode(&batch.arrays()?)?;
+        batch.each(|row| rows.row(row).data())
+    })?)
+}
+
 /// The value in a form whose bits are equal whenever the values are, for keys that are compared,
 /// grouped or sorted. Arrow tells -0 from 0, and puts some NaNs below every number.
 pub fn canonical(value: Typed) -> Result<Typed> {
@@ -79,6 +96,11 @@ pub(crate) fn canonical_floats(values: &ArrayRef) -> ArrayRef {
         DataType::List(_) => {
             let (field, offsets, elements, nulls) = values.as_list::<i32>().clone().into_parts();
             Arc::new(ListArray::new(field, offsets, canonical_floats(&elements), nulls))
+        }
+        DataType::Map(..) => {
+            let (field, offsets, entries, nulls, is_sorted) = values.as_map().clone().into_parts();
+            let entries = canonical_floats(&(Arc::new(entries) as ArrayRef)).as_struct().clone();
+            Arc::new(MapArray::new(field, offsets, entries, nulls, is_sorted))
         }
         DataType::Struct(fields) if !fields.is_empty() => {
             let columns = values.as_struct().columns().iter().map(canonical_floats).collect();

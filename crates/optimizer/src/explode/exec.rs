@@ -26,6 +26,7 @@ use datafusion::physical_planner::{ExtensionPlanner, PhysicalPlanner};
 use futures::{StreamExt, TryStreamExt, stream};
 
 use super::{Explode, Source, Task};
+use crate::repeats::{between, members};
 
 /// A carried container is copied for each yielded row, so a batch ends early once it holds this many
 /// of their members.
@@ -200,21 +201,4 @@ impl Iterator for Expansion {
         }
         (!owners.is_empty()).then(|| self.batch(owners, places))
     }
-}
-
-fn between(offsets: &[i32], rows: Range<usize>) -> Range<usize> {
-    offsets[rows.start] as usize..offsets[rows.end] as usize
-}
-
-/// How many values these rows hold inside them, at every level.
-fn members(column: &dyn Array, rows: Range<usize>) -> usize {
-    let (inner, values): (_, &dyn Array) = if let Some(arrays) = column.as_list_opt::<i32>() {
-        (between(arrays.value_offsets(), rows), arrays.values())
-    } else if let Some(maps) = column.as_map_opt() {
-        (between(maps.value_offsets(), rows), maps.entries())
-    } else {
-        let fields = column.as_struct_opt().map_or(&[][..], |structs| structs.columns());
-        return fields.iter().map(|field| members(field, rows.clone())).sum();
-    };
-    inner.len() + members(values, inner)
 }

@@ -24,11 +24,10 @@ use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_expr::expressions::Column;
 use datafusion::physical_expr::utils::collect_columns;
 use datafusion::physical_expr::{EquivalenceProperties, PhysicalExprRef};
+use datafusion::physical_expr_common::physical_expr::is_volatile;
 use datafusion::physical_plan::aggregates::PhysicalGroupBy;
 use datafusion::physical_plan::execution_plan::{Boundedness, EmissionType, SchedulingType};
-use datafusion::physical_plan::metrics::{
-    BaselineMetrics, ExecutionPlanMetricsSet, MetricsSet, SpillMetrics,
-};
+use datafusion::physical_plan::metrics::{BaselineMetrics, ExecutionPlanMetricsSet, MetricsSet};
 use datafusion::physical_plan::projection::ProjectionExec;
 use datafusion::physical_plan::{
     DisplayAs, DisplayFormatType, ExecutionPlan, ExecutionPlanProperties, Partitioning,
@@ -64,8 +63,10 @@ impl GroupExec {
             join.spec.kind == JoinType::Inner
                 && join.spec.condition.is_none()
                 && !join.spec.nulls_match
+                && !join.spec.probe_keys.is_empty()
         });
         let is_plain = self.spec.input == Form::Values
+            && !self.spec.group_by.expr().iter().any(|(key, _)| is_volatile(key))
             && projection
                 .is_none_or(|it| it.expr().iter().all(|output| output.expr.is::<Column>()));
         let Some(join) = join.filter(|_| is_plain) else { return Ok(None) };
@@ -236,12 +237,7 @@ impl ExecutionPlan for EarlyGroupExec {
         let baseline = BaselineMetrics::new(&self.metrics, partition);
         let batch_rows = context.session_config().batch_size();
         let input = self.input.execute(partition, Arc::clone(&context))?;
-        let job = Job {
-            spec: Arc::clone(&self.spec),
-            context,
-            time: baseline.elapsed_compute().clone(),
-            spills: SpillMetrics::new(&self.metrics, partition),
-        };
+        let job = Job::new(&self.spec, context, &self.metrics, &baseline, partition);
         let mut grouper =
             Grouper { table: Some(Table::new(&job)?), row_states: RowStates::new(&job.spec)?, job };
         let steps = input.map_ok(Some).chain(stream::iter([Ok(None)]));

@@ -14,9 +14,7 @@ use datafusion::physical_plan::aggregates::{
 };
 use datafusion::physical_plan::empty::EmptyExec;
 use datafusion::physical_plan::execution_plan::{Boundedness, EmissionType, SchedulingType};
-use datafusion::physical_plan::metrics::{
-    BaselineMetrics, ExecutionPlanMetricsSet, MetricsSet, SpillMetrics,
-};
+use datafusion::physical_plan::metrics::{BaselineMetrics, ExecutionPlanMetricsSet, MetricsSet};
 use datafusion::physical_plan::{
     DisplayAs, DisplayFormatType, ExecutionPlan, ExecutionPlanProperties, Partitioning,
     PlanProperties,
@@ -199,12 +197,7 @@ impl ExecutionPlan for GroupExec {
     ) -> Result<SendableRecordBatchStream> {
         let baseline = BaselineMetrics::new(&self.metrics, partition);
         let batch_rows = context.session_config().batch_size();
-        let job = Job {
-            spec: Arc::clone(&self.spec),
-            context,
-            time: baseline.elapsed_compute().clone(),
-            spills: SpillMetrics::new(&self.metrics, partition),
-        };
+        let job = Job::new(&self.spec, context, &self.metrics, &baseline, partition);
         let parts = self.parts.result(self.properties.partitioning.partition_count(), || {
             let parts = parts(job, Arc::clone(&self.input));
             parts.map_ok(|parts| Arc::new(Mutex::new(parts.into_iter())))

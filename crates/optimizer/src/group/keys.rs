@@ -51,7 +51,9 @@ impl Keys {
 
     /// Fills `numbers` with the group of each row.
     pub(crate) fn number(&mut self, keys: &[ArrayRef], numbers: &mut Vec<usize>) -> Result<()> {
-        let runs = if self.packing.has_text() { self.runs.find(keys) } else { None };
+        let is_costly = self.packing.has_text()
+            || matches!(&self.lookup, Lookup::ByHash(slots) if slots.is_large());
+        let runs = if is_costly { self.runs.find(keys) } else { None };
         match &runs {
             Some(runs) => self.number_each(&runs.keys(keys)?, numbers)?,
             None => self.number_each(keys, numbers)?,

@@ -37,7 +37,9 @@ use datafusion::physical_expr::aggregate::AggregateFunctionExpr;
 use datafusion::physical_expr::expressions::Column;
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::aggregates::PhysicalGroupBy;
-use datafusion::physical_plan::metrics::{SpillMetrics, Time};
+use datafusion::physical_plan::metrics::{
+    BaselineMetrics, Count, ExecutionPlanMetricsSet, MetricBuilder, SpillMetrics, Time,
+};
 pub(crate) use early::EarlyGroupExec;
 pub(crate) use exec::{GroupExec, is_columnar};
 use futures::{StreamExt, stream};
@@ -112,9 +114,26 @@ struct Job {
     context: Arc<TaskContext>,
     time: Time,
     spills: SpillMetrics,
+    piled_rows: Count,
 }
 
 impl Job {
+    fn new(
+        spec: &Arc<Spec>,
+        context: Arc<TaskContext>,
+        metrics: &ExecutionPlanMetricsSet,
+        baseline: &BaselineMetrics,
+        partition: usize,
+    ) -> Self {
+        Self {
+            spec: Arc::clone(spec),
+            context,
+            time: baseline.elapsed_compute().clone(),
+            spills: SpillMetrics::new(metrics, partition),
+            piled_rows: MetricBuilder::new(metrics).counter("piled_rows", partition),
+        }
+    }
+
     fn reservation(&self) -> MemoryReservation {
         MemoryConsumer::new("GroupExec").with_can_spill(true).register(self.context.memory_pool())
     }

@@ -78,6 +78,7 @@ impl Piles {
         self.gathered_bytes += row_bytes(&states)? + states.num_rows() * size_of::<u64>();
         self.reservation.resize(self.gathered_bytes);
         self.row_count += states.num_rows();
+        self.job.piled_rows.add(states.num_rows());
         self.gathered.push(states);
         drop(timer);
         match self.gathered_hashes.len() < CHUNK_ROWS && self.gathered_bytes < CHUNK_BYTES_MAX {

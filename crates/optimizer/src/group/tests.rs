@@ -72,7 +72,11 @@ async fn rows_that_are_piled_group_as_in_datafusion_even_if_memory_then_runs_sho
     let keys = KEYS.map(col).to_vec();
     let plan = build::aggregate(table("t", 100_000, 30_000), keys, vec![max(col("row"))]).unwrap();
     for memory_bytes in [AMPLE_BYTES, 50 << 20] {
-        assert!(assert_agrees(&plan, memory_bytes).await.contains("GroupExec"));
+        let operators = assert_agrees(&plan, memory_bytes).await;
+        assert!(
+            operators.contains("piled_rows=") && !operators.contains("piled_rows=0"),
+            "{operators}"
+        );
     }
 }
 

@@ -3,14 +3,14 @@
 use std::fmt;
 use std::sync::Arc;
 
-use datafusion::common::NullEquality;
+use datafusion::common::{JoinType, NullEquality};
 use datafusion::error::Result;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_expr::EquivalenceProperties;
 use datafusion::physical_expr::expressions::Column;
 use datafusion::physical_plan::execution_plan::{Boundedness, EmissionType, SchedulingType};
-use datafusion::physical_plan::joins::HashJoinExec;
 use datafusion::physical_plan::joins::utils::build_join_schema;
+use datafusion::physical_plan::joins::{CrossJoinExec, HashJoinExec, NestedLoopJoinExec};
 use datafusion::physical_plan::metrics::{
     BaselineMetrics, ExecutionPlanMetricsSet, MetricBuilder, MetricsSet, SpillMetrics,
 };
@@ -73,6 +73,34 @@ impl JoinExec {
             probe_schema,
         };
         Some(Self::new(spec, Arc::clone(join.left()), Arc::clone(join.right()), Vec::new()))
+    }
+
+    /// For a join with no keys that repeats arrays, maps or structs, which DataFusion's would do
+    /// whatever memory it took.
+    pub(crate) fn in_place_of_keyless(join: &dyn ExecutionPlan) -> Option<Self> {
+        let (kind, condition) = match join.downcast_ref::<NestedLoopJoinExec>() {
+            Some(join) if !join.contains_projection() => {
+                (*join.join_type(), join.filter().cloned())
+            }
+            None if join.is::<CrossJoinExec>() => (JoinType::Inner, None),
+            _ => return None,
+        };
+        let [build, probe] = join.children()[..] else { return None };
+        let (build_schema, probe_schema) = (build.schema(), probe.schema());
+        let mut fields = build_schema.fields().iter().chain(probe_schema.fields());
+        fields.find(|field| field.data_type().is_nested())?;
+        let spec = Spec {
+            kind,
+            build_keys: Vec::new(),
+            probe_keys: Vec::new(),
+            nulls_match: false,
+            condition,
+            output: build_join_schema(&build_schema, &probe_schema, &kind).1,
+            schema: join.schema(),
+            build_schema,
+            probe_schema,
+        };
+        Some(Self::new(spec, Arc::clone(build), Arc::clone(probe), Vec::new()))
     }
 
     /// `probe` reads the slots.

@@ -18,6 +18,7 @@ use super::Job;
 use super::index::Hits;
 use super::table::Table;
 use crate::batches::{Batches, batch_of, evaluate_all, passing_rows};
+use crate::repeats::take_within;
 
 /// One reader's share of the join's rows.
 pub(super) fn probe(job: Job, table: Arc<Table>, input: Batches) -> Batches {
@@ -188,15 +189,15 @@ impl Steps {
     }
 
     fn columns(&self, columns: &[ColumnIndex], pairs: &Pairs) -> Result<Vec<ArrayRef>> {
-        let table = &self.prober.table;
+        let (table, pool) = (&self.prober.table, self.prober.job.context.memory_pool());
         let has_each_probe_row_once =
             table.index.only_rows().is_some() && pairs.probe.len() == self.batch.num_rows();
         let column = |column: &ColumnIndex| {
             let column = &self.prober.job.spec.nearer_twin(column);
             Ok(match column.side {
-                JoinSide::Left => take(table.rows.column(column.index), &pairs.build, None)?,
+                JoinSide::Left => take_within(pool, table.rows.column(column.index), &pairs.build)?,
                 _ if has_each_probe_row_once => Arc::clone(self.batch.column(column.index)),
-                _ => take(self.batch.column(column.index), &pairs.probe, None)?,
+                _ => take_within(pool, self.batch.column(column.index), &pairs.probe)?,
             })
         };
         columns.iter().map(column).collect()

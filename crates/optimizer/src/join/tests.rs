@@ -1,5 +1,7 @@
+use arrow::datatypes::DataType;
 use datafusion::common::JoinType::{self, *};
-use datafusion::logical_expr::{Expr, LogicalPlan, col, lit};
+use datafusion::common::ScalarValue;
+use datafusion::logical_expr::{Expr, LogicalPlan, col, lit, when};
 
 use crate::build;
 use crate::testing::{AMPLE_BYTES, KEYS, assert_agrees, has_spilled, run, table};
@@ -37,6 +39,33 @@ async fn keys_of_every_type_match_alone_in_pairs_and_with_nulls() {
                 let plan = join((60, 750), 90, kind, on.clone());
                 assert!(assert_agrees(&plan, AMPLE_BYTES).await.contains("JoinExec: kind="));
             }
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_join_with_no_keys_that_carries_an_array_agrees_with_datafusions() {
+    let array = ScalarValue::List(ScalarValue::new_list_nullable(&[7i64.into()], &DataType::Int64));
+    let conditions = [lit(true), (col("l.row") * lit(3i64)).gt(col("r.row") + lit(20i64))];
+    for (kind, condition) in
+        KINDS.into_iter().flat_map(|kind| conditions.clone().map(|it| (kind, it)))
+    {
+        for (left_rows, right_rows) in [(30, 80), (0, 9), (9, 0), (1, 9)] {
+            let side = |name, rows| {
+                let array = when(col("row").gt(lit(2i64)), lit(array.clone())).end().unwrap();
+                build::extend(table(name, rows, 5), vec![array.alias(name)]).unwrap()
+            };
+            let plan = build::join(
+                side("l", left_rows),
+                side("r", right_rows),
+                kind,
+                vec![condition.clone()],
+            );
+            let operators = assert_agrees(&plan.unwrap(), AMPLE_BYTES).await;
+            assert!(
+                kind != Inner || operators.contains("JoinExec: kind=Inner, on=[]"),
+                "{operators}"
+            );
         }
     }
 }

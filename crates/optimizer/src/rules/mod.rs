@@ -4,9 +4,11 @@
 //! one of ours, which hides the plans that it would get wrong; `tests/sql/queries/rewrites.slt`
 //! shows whether a newer DataFusion still needs the guard.
 
+mod answer_from_true_statistics;
 mod extract_equal_keys;
 mod forget_false_properties;
 mod group_distinct_values;
+mod guard_large_constants;
 mod interruptible;
 mod narrow_scans;
 mod push_down_join_keys;
@@ -19,6 +21,7 @@ mod use_own_operators;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
+use answer_from_true_statistics::AnswerFromTrueStatistics;
 use datafusion::optimizer::common_subexpr_eliminate::CommonSubexprEliminate;
 use datafusion::optimizer::eliminate_filter::EliminateFilter;
 use datafusion::optimizer::extract_equijoin_predicate::ExtractEquijoinPredicate;
@@ -26,6 +29,7 @@ use datafusion::optimizer::optimize_projections::OptimizeProjections;
 use datafusion::optimizer::propagate_empty_relation::PropagateEmptyRelation;
 use datafusion::optimizer::{Optimizer, OptimizerRule};
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
+use datafusion::physical_optimizer::aggregate_statistics::AggregateStatistics;
 use datafusion::physical_optimizer::enforce_distribution::EnforceDistribution;
 use datafusion::physical_optimizer::filter_pushdown::FilterPushdown;
 use datafusion::physical_optimizer::join_selection::JoinSelection;
@@ -35,6 +39,7 @@ use datafusion::physical_optimizer::topk_aggregation::TopKAggregation;
 use extract_equal_keys::ExtractEqualKeys;
 use forget_false_properties::ForgetFalseProperties;
 use group_distinct_values::GroupDistinctValues;
+pub(crate) use guard_large_constants::guard_large_constants;
 use interruptible::Interruptible;
 pub(crate) use narrow_scans::narrow_scans;
 use push_down_safe_filters::PushDownSafeFilters;
@@ -115,8 +120,12 @@ pub(crate) fn physical(on: Optimizations) -> Vec<PhysicalRule> {
     insert_before(&JoinSelection::new(), Arc::new(UseOwnJoins(on)));
     insert_before(&EnforceDistribution::new(), Arc::new(UseOwnGroups(on)));
     insert_before(&EnforceDistribution::new(), Arc::new(PruneRanks(on)));
-    for rule in rules.iter_mut().filter(|rule| rule.name() == ProjectionPushdown::new().name()) {
-        *rule = Arc::new(PushDownSafeProjections);
+    for rule in &mut rules {
+        if rule.name() == ProjectionPushdown::new().name() {
+            *rule = Arc::new(PushDownSafeProjections);
+        } else if rule.name() == AggregateStatistics::new().name() {
+            *rule = Arc::new(AnswerFromTrueStatistics);
+        }
     }
     rules.push(Arc::new(StreamUnderLimits));
     rules.push(Arc::new(UseOwnWindows(on)));

@@ -55,10 +55,19 @@ impl PhysicalOptimizerRule for UseOwnJoins {
         if reads_lance || !self.0.has(Optimization::JoinOperator) {
             return Ok(plan);
         }
-        if options.optimizer.join_reordering && plan.exists(|node| Ok(node.is::<HashJoinExec>()))? {
+        if options.optimizer.join_reordering
+            && plan.exists(|node| Ok(node.name().ends_with("JoinExec")))?
+        {
             plan = JoinSelection::new().optimize(plan, options)?;
         }
-        replace(plan, |join| Ok(JoinExec::in_place_of(join)))
+        plan.transform_up(|node| {
+            let ours = match node.downcast_ref::<HashJoinExec>() {
+                Some(join) => JoinExec::in_place_of(join),
+                None => JoinExec::in_place_of_keyless(node.as_ref()),
+            };
+            Ok(ours.map_or(Transformed::no(node), |ours| Transformed::yes(Arc::new(ours) as Plan)))
+        })
+        .data()
     }
 }
 

@@ -58,6 +58,7 @@ impl Running {
         let is_plain = frame.start_bound.is_unbounded() && !function.is_distinct();
         // DataFusion has no accumulator for many groups of these, and none is needed.
         let is_flag = better.is_some() && *function.field().data_type() == DataType::Boolean;
+        let is_plain = is_plain && !function.field().data_type().is_nested();
         (is_plain && (is_flag || is_columnar(function))).then(|| Self {
             reach,
             function: Arc::new(function.clone()),

@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use datafusion::common::ScalarValue;
 use datafusion::functions_aggregate::{count, median, min_max, sum};
-use datafusion::functions_window::{ntile, rank, row_number};
+use datafusion::functions_window::{lead_lag, nth_value, ntile, rank, row_number};
 use datafusion::logical_expr::expr::WindowFunction;
 use datafusion::logical_expr::{
     AggregateUDF, Expr, LogicalPlan, WindowFrame, WindowFrameBound, WindowFrameUnits, col, lit,
@@ -80,10 +80,18 @@ async fn keys_of_every_type_divide_partitions_and_peers() {
 
 #[tokio::test]
 async fn other_functions_get_their_whole_partition() {
+    let picked = |function, arguments| {
+        let mut call = WindowFunction::new(function, arguments);
+        call.params.window_frame = to_the_end();
+        call
+    };
     let calls = vec![
         WindowFunction::new(ntile::ntile_udwf(), vec![lit(7i64)]),
         aggregate(min_max::max_udaf(), "int", &to_the_end()),
         aggregate(median::median_udaf(), "double", &to_the_end()),
+        picked(nth_value::last_value_udwf(), vec![col("text")]),
+        picked(nth_value::nth_value_udwf(), vec![col("text"), lit(400i64)]),
+        picked(lead_lag::lag_udwf(), vec![col("text")]),
     ];
     for (row_count, partition) in [(0, &[][..]), (17_000, &[]), (17_000, &["tiny"])] {
         let plan = over(table("t", row_count, 40), calls.clone(), partition, &["row"]);

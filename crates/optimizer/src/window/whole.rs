@@ -1,13 +1,16 @@
 //! Calls that need all of their partition at once, such as `ntile`. DataFusion computes them. This
 //! holds no more rows than one partition and one batch, and counts them.
 
+use std::iter::repeat_n;
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, RecordBatch};
+use arrow::array::{Array, ArrayRef, RecordBatch, UInt32Array};
 use arrow::compute::{concat, concat_batches};
 use arrow::datatypes::SchemaRef;
+use datafusion::common::ScalarValue;
 use datafusion::error::Result;
 use datafusion::execution::memory_pool::MemoryReservation;
+use datafusion::physical_expr::window::{PlainAggregateWindowExpr, StandardWindowExpr};
 use datafusion::physical_plan::WindowExpr;
 use futures::{StreamExt, TryStreamExt, stream};
 
@@ -15,6 +18,7 @@ use super::boundaries::Boundaries;
 use super::stage::extended;
 use super::{Job, reserve_rows};
 use crate::batches::{Batches, slices};
+use crate::repeats::take_within;
 
 struct Gatherer {
     job: Job,
@@ -81,13 +85,45 @@ impl Gatherer {
             partitions.extend((size > 0).then(|| rows.slice(start, size)));
             start += size;
         }
-        let results = self.calls.iter().map(|call| -> Result<ArrayRef> {
-            let parts =
-                partitions.iter().map(|rows| call.evaluate(rows)).collect::<Result<Vec<_>>>()?;
-            Ok(concat(&parts.iter().map(AsRef::as_ref).collect::<Vec<&dyn Array>>())?)
-        });
-        let rows = extended(&self.schema, &rows, results.collect::<Result<_>>()?)?;
+        let results = self.calls.iter().map(|call| self.results(call.as_ref(), &partitions));
+        let results = results.collect::<Result<Vec<_>>>()?;
+        reservation.grow(results.iter().map(Array::get_array_memory_size).sum());
+        let rows = extended(&self.schema, &rows, results)?;
         let batches = slices(rows, self.job.context.session_config().batch_size());
         Ok(stream::iter(batches).map(Ok).inspect(move |_| _ = &reservation).boxed())
+    }
+
+    fn results(&self, call: &dyn WindowExpr, partitions: &[RecordBatch]) -> Result<ArrayRef> {
+        let shared = partitions.iter().map(|rows| one_for_every_row(call, rows).transpose());
+        let Some(shared) = shared.collect::<Option<Result<Vec<_>>>>() else {
+            let parts =
+                partitions.iter().map(|rows| call.evaluate(rows)).collect::<Result<Vec<_>>>()?;
+            return Ok(concat(&parts.iter().map(AsRef::as_ref).collect::<Vec<&dyn Array>>())?);
+        };
+        let numbers = (0..).zip(partitions).flat_map(|(at, rows)| repeat_n(at, rows.num_rows()));
+        let (shared, numbers) =
+            (ScalarValue::iter_to_array(shared?)?, UInt32Array::from_iter_values(numbers));
+        take_within(self.job.context.memory_pool(), &shared, &numbers)
+    }
+}
+
+/// `None` unless the call reads its frame, and that is the whole partition.
+fn one_for_every_row(call: &dyn WindowExpr, rows: &RecordBatch) -> Result<Option<ScalarValue>> {
+    let frame = call.get_window_frame();
+    if !frame.start_bound.is_unbounded() || !frame.end_bound.is_unbounded() {
+        return Ok(None);
+    }
+    if let Some(aggregate) = call.as_any().downcast_ref::<PlainAggregateWindowExpr>() {
+        let mut accumulator = aggregate.get_aggregate_expr().create_accumulator()?;
+        accumulator.update_batch(&call.evaluate_args(rows)?)?;
+        return accumulator.evaluate().map(Some);
+    }
+    let Some(function) = call.as_any().downcast_ref::<StandardWindowExpr>() else {
+        return Ok(None);
+    };
+    let mut evaluator = function.get_standard_func_expr().create_evaluator()?;
+    match evaluator.uses_window_frame() {
+        true => evaluator.evaluate(&call.evaluate_args(rows)?, &(0..rows.num_rows())).map(Some),
+        false => Ok(None),
     }
 }

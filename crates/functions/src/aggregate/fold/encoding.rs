@@ -16,7 +16,7 @@ use crate::Typed;
 const ALLOCATION_OVERHEAD_BYTES: usize = 16;
 
 /// Arrow's row format, whose bytes sort as the values do. It lacks maps, so those go as lists.
-pub(in crate::aggregate) struct Codec {
+pub(crate) struct Codec {
     converter: RowConverter,
     types: Vec<DataType>,
 }

@@ -27,7 +27,8 @@ use nerite_types::{Result, SqlType};
 
 use self::accumulators::{Groups, Single};
 use self::distinct::Distinct;
-pub(super) use self::encoding::{Codec, Counts, list_offsets, put_piece, take_array, take_piece};
+pub(crate) use self::encoding::Codec;
+pub(super) use self::encoding::{Counts, list_offsets, put_piece, take_array, take_piece};
 use super::sliding::{Queue, Replay};
 use super::{AggregateCall, Call};
 use crate::Typed;
