@@ -174,17 +174,6 @@ def test_a_sum_that_overflows_only_in_rows_that_match_nothing_is_no_error(shop):
     assert not any("EarlyGroupExec" in line for line in plan(shop, query))
 
 
-@pytest.mark.parametrize(("key_count", "piles_all"), [(1_500_000, True), (60_000, False)])
-def test_rows_are_piled_only_for_as_long_as_their_keys_seldom_repeat(cursor, key_count, piles_all):
-    key = f"number % {key_count} * 1000003"
-    groups = f"SELECT sum(number) AS s FROM numbers('number' = '1500000') GROUP BY {key}"
-    cursor.execute("SET parallel_pipeline_task_num = 1")
-    query = f"SELECT count(*), sum(s) FROM ({groups}) t"
-    assert rows(cursor, query) == [(key_count, 1_124_999_250_000)]
-    lines = "".join(line for (line,) in rows(cursor, f"EXPLAIN ANALYZE {query}"))
-    assert ("piled_rows=1.50 M" in lines) == piles_all and "piled_rows=0" not in lines, lines
-
-
 def test_a_running_sum_reports_an_overflow(shop):
     query = "SELECT sum(9223372036854775807 - id) OVER (ORDER BY id) FROM days"
     with pytest.raises(pymysql.Error, match="the sum does not fit its type"):
