@@ -24,19 +24,25 @@ use parquet::errors::ParquetError;
 use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaDataReader};
 use parquet::file::reader::{ChunkReader, Length};
 use quick_cache::sync::Cache;
+use tokio::sync::Semaphore;
 
 use crate::BATCH_ROWS;
 use crate::cache::{ChunkCache, DecodedColumn, MemoryBytes, cache};
+use crate::parallel::CORES;
 use crate::trim::compact_text;
 
 /// Footers get one part in this many of the cache's memory, and so do bloom filters.
 const FOOTER_SHARE_DIVISOR: u64 = 64;
+/// Each thread that has decoded keeps some megabytes in the allocator, which nothing counts. So
+/// scans get one for this much of the cache's memory, or one for each core if that is more.
+const CACHE_BYTES_PER_DECODER: u64 = 64 << 20;
 
 pub(crate) struct SegmentReader {
     store: Arc<dyn Store>,
     footers: Cache<SegmentId, ArrowReaderMetadata, MemoryBytes>,
     bloom_filters: Cache<(SegmentId, u64), Arc<Sbbf>, MemoryBytes>,
     pub(crate) chunks: ChunkCache,
+    pub(crate) decoders: Arc<Semaphore>,
 }
 
 impl SegmentReader {
@@ -47,8 +53,10 @@ impl SegmentReader {
         statements: Arc<dyn MemoryPool>,
     ) -> Self {
         let footer_bytes_max = cache_bytes_max / FOOTER_SHARE_DIVISOR;
+        let decoders = (cache_bytes_max / CACHE_BYTES_PER_DECODER).min(u16::MAX.into()) as usize;
         Self {
             store,
+            decoders: Arc::new(Semaphore::new(decoders.max(*CORES))),
             footers: cache(footer_bytes_max),
             bloom_filters: cache(footer_bytes_max),
             chunks: ChunkCache::new(cache_bytes_max - 2 * footer_bytes_max, statements),

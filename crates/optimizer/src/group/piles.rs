@@ -21,6 +21,7 @@ use crate::batches::{Batches, batch_of, compacted, row_bytes};
 
 const PILE_BITS: u32 = 7;
 const PILE_COUNT: usize = 1 << PILE_BITS;
+const PILES_PER_TURN: usize = 3;
 /// So many rows are gathered and then sorted by pile, so that each pile's share is worth a slice.
 const CHUNK_ROWS: usize = 1 << 16;
 const CHUNK_BYTES_MAX: usize = 8 << 20;
@@ -148,7 +149,14 @@ pub(super) fn merged_piles(job: &Job, all: Vec<Piles>) -> Vec<Batches> {
     let chunks: Arc<[Chunk]> = all.into_iter().flat_map(|piles| piles.chunks).collect();
     let part = |pile| {
         let (job, chunks) = (job.clone(), Arc::clone(&chunks));
-        stream::once(async move { merged_pile(&job, chunks, pile) }).try_flatten().boxed()
+        let rows = async move {
+            // Tokio's own budget would let one task keep its thread for all the piles.
+            if pile % PILES_PER_TURN == 0 {
+                tokio::task::yield_now().await;
+            }
+            merged_pile(&job, chunks, pile)
+        };
+        stream::once(rows).try_flatten().boxed()
     };
     (0..PILE_COUNT).map(part).collect()
 }

@@ -84,9 +84,10 @@ async fn rows_that_are_piled_group_as_in_datafusion_even_if_memory_then_runs_sho
 async fn piles_are_given_up_when_their_keys_begin_to_repeat() {
     let pairs = build::join(table("l", 500, 9), table("r", 2100, 9), JoinType::Inner, vec![]);
     let number = col("l.row") * lit(2100i64) + col("r.row");
-    let key = (number.clone() * lit(7919i64) % lit(50_021i64) * lit(1_000_003i64)).alias("key");
-    let keys = vec![key, (col("l.row") / lit(500i64)).alias("zero")];
-    let plan = build::aggregate(pairs.unwrap(), keys, vec![sum(number)]).unwrap();
+    let key =
+        |index: i64| (number.clone() % lit(25_013i64) + lit(index)).alias(format!("k{index}"));
+    let keys = (1..12).map(key).collect();
+    let plan = build::aggregate(pairs.unwrap(), keys, vec![sum(col("l.row"))]).unwrap();
     let operators = assert_agrees(&plan, AMPLE_BYTES).await;
     let thousands = operators.split("piled_rows=").nth(1).and_then(|it| it.split(" K").next());
     let thousands: f64 = thousands.unwrap().parse().expect(&operators);

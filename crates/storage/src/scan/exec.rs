@@ -32,7 +32,7 @@ use super::piece::Piece;
 use super::skip::may_be_wanted;
 use crate::cache::DecodedColumn;
 use crate::columns::{count_without, mask_without};
-use crate::parallel::spawn_blocking;
+use crate::parallel::spawn_blocking_in_turn;
 use crate::reader::SegmentReader;
 
 /// What is the same for all of a scan's partitions.
@@ -189,7 +189,7 @@ impl Scanner {
             return self.complete(&piece, columns);
         }
         let needs_footer = self.wanted.is_some() && footer.is_none();
-        spawn_blocking(move || {
+        spawn_blocking_in_turn(Arc::clone(&reader.decoders), move || {
             match needs_footer && self.skips(&piece, &self.source.reader.footer(piece.segment())?) {
                 true => Ok(Vec::new()),
                 false => self.complete(&piece, columns),
